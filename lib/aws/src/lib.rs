@@ -1,0 +1,1 @@
+//! The AWS credential chain and SigV4 signing.

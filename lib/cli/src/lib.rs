@@ -1,0 +1,1 @@
+//! One flag table gives parsing, help and completions.

@@ -1,0 +1,1 @@
+//! Turns the config into each agent's own file, and back.

@@ -1,0 +1,1 @@
+//! MCP messages, framing, revisions and the `Server` seam.

@@ -1,0 +1,1 @@
+//! The one outbound HTTP agent: proxies, trust roots, no redirects.

@@ -1,0 +1,1 @@
+//! Signing in to remote MCP servers, and keeping the tokens.

@@ -1,0 +1,1 @@
+//! The built-in servers, and the registry from name to `Server`.

@@ -1,0 +1,1 @@
+//! Serves any `Server` on stdio, Streamable HTTP and legacy SSE.

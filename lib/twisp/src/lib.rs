@@ -1,0 +1,1 @@
+//! Twisp's token exchange, tool routing, GraphQL and the Codex launch.

@@ -1,0 +1,1 @@
+//! A child process or a remote URL as a `Server`.
