@@ -1,1 +1,38 @@
-//! MCP messages, framing, revisions and the `Server` seam.
+//! MCP messages, framing, revisions and the [`Server`] seam.
+//!
+//! Knows nothing of sockets, processes or config. Payloads stay raw JSON, so unknown fields and
+//! number literals pass through intact.
+
+mod cancel;
+mod client;
+mod context;
+mod error;
+mod events;
+mod input;
+pub mod lines;
+pub mod log;
+mod message;
+pub mod meta;
+pub mod method;
+pub mod mirror;
+mod object;
+pub mod page;
+mod revision;
+mod server;
+pub mod sse;
+pub mod sync;
+pub mod tools;
+
+pub use cancel::Cancel;
+pub use client::{Client, Peer};
+pub use context::{Context, Level, Logs};
+pub use error::{Error, Outcome};
+pub use events::{Events, Watch};
+pub use input::{InputRequired, Retry, unguessable};
+pub use message::{Id, Malformed, Message, Packet, Request, encode};
+pub use object::{Object, Raw, raw};
+pub use revision::Revision;
+pub use server::{Description, Server};
+
+/// The largest message that is read from anyone.
+pub const MAX_MESSAGE_BYTES: usize = 64 << 20;

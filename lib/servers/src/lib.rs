@@ -1,1 +1,6 @@
-//! The built-in servers, and the registry from name to `Server`.
+//! The built-in servers, and the registry from name to `Server`. Knows nothing of transports.
+
+pub mod builtin;
+mod example;
+
+pub use builtin::Settings;

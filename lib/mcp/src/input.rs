@@ -1,0 +1,123 @@
+//! Asking the client for sampling, elicitation or roots, in either era.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
+use ring::hmac;
+use ring::rand::SystemRandom;
+use serde::{Deserialize, Serialize};
+
+use crate::{Context, Error, Object, Outcome, Request, raw};
+
+/// What a call needs before it can go on.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct InputRequired {
+    #[serde(rename = "inputRequests", default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub questions: BTreeMap<String, Request>,
+    #[serde(rename = "requestState", skip_serializing_if = "Option::is_none")]
+    pub state: Option<String>,
+}
+
+/// What a client adds when it repeats a call that needed input.
+#[derive(Clone, Debug, Default)]
+pub struct Retry {
+    pub answers: BTreeMap<String, Object>,
+    pub state: Option<String>,
+}
+
+impl Retry {
+    const ANSWERS: &str = "inputResponses";
+    const STATE: &str = "requestState";
+
+    pub fn take_from(params: &mut Object) -> Result<Retry, Error> {
+        fn take<T: serde::de::DeserializeOwned + Default>(
+            params: &mut Object,
+            key: &str,
+            shape: &str,
+        ) -> Result<T, Error> {
+            let Some(value) = params.remove(key) else { return Ok(T::default()) };
+            serde_json::from_str(value.get())
+                .map_err(|_| Error::invalid_params(format!("`{key}` must be {shape}")))
+        }
+        Ok(Retry {
+            answers: take(params, Retry::ANSWERS, "an object of results")?,
+            state: take(params, Retry::STATE, "a string")?,
+        })
+    }
+
+    pub fn add_to(&self, params: &mut Object) {
+        if !self.answers.is_empty() {
+            params.set(Retry::ANSWERS, &self.answers);
+        }
+        if let Some(state) = &self.state {
+            params.set(Retry::STATE, state);
+        }
+    }
+}
+
+impl Context {
+    /// Asks one question; see [`Context::ask_all`].
+    pub fn ask(&self, key: &str, question: Request) -> Outcome {
+        let mut answers = self.ask_all(BTreeMap::from([(key.to_owned(), question)]))?;
+        Ok(answers.remove(key).expect("every question is answered"))
+    }
+
+    /// Gets the client's answers, under the keys of their questions.
+    ///
+    /// A stateless client can only be asked by ending the call: pass the error on with `?`. The
+    /// call then runs again from its start, and this returns the answers. So ask before you act.
+    pub fn ask_all(
+        &self,
+        mut questions: BTreeMap<String, Request>,
+    ) -> Result<BTreeMap<String, Object>, Error> {
+        questions.values().try_for_each(|question| self.client.accepts(question))?;
+        if let Some(peer) = self.peer.as_ref().filter(|_| self.client.answers_live()) {
+            let outcomes = peer.ask(&questions.values().collect::<Vec<_>>(), &self.cancel);
+            return questions
+                .into_keys()
+                .zip(outcomes)
+                .map(|(key, outcome)| Ok((key, outcome?)))
+                .collect();
+        }
+        let mut answers = self.retry.answers.clone();
+        if let Some(state) = &self.retry.state {
+            answers.extend(unseal(state).ok_or_else(stale_state)?);
+        }
+        questions.retain(|key, _| !answers.contains_key(key));
+        if questions.is_empty() {
+            return Ok(answers);
+        }
+        Err(InputRequired { questions, state: Some(seal(&answers)) }.into())
+    }
+}
+
+fn stale_state() -> Error {
+    Error::invalid_params("`requestState` was altered or has expired; repeat the call without it")
+}
+
+static STATE_KEY: LazyLock<hmac::Key> =
+    LazyLock::new(|| hmac::Key::new(hmac::HMAC_SHA256, unguessable().as_bytes()));
+
+/// Earlier answers travel with the client, so that an abandoned call costs nothing here. They are
+/// the client's own, so a replayed state gives it nothing that it could not send anyway.
+fn seal(answers: &BTreeMap<String, Object>) -> String {
+    let json = raw(answers);
+    let tag = hmac::sign(&STATE_KEY, json.get().as_bytes());
+    format!("{}.{}", BASE64.encode(json.get()), BASE64.encode(tag))
+}
+
+fn unseal(state: &str) -> Option<BTreeMap<String, Object>> {
+    let (json, tag) = state.split_once('.')?;
+    let json = BASE64.decode(json).ok()?;
+    hmac::verify(&STATE_KEY, &json, &BASE64.decode(tag).ok()?).ok()?;
+    serde_json::from_slice(&json).ok()
+}
+
+/// 192 random bits as URL-safe text.
+pub fn unguessable() -> String {
+    let bytes: [u8; 24] =
+        ring::rand::generate(&SystemRandom::new()).expect("the system has randomness").expose();
+    BASE64.encode(bytes)
+}

@@ -1,0 +1,101 @@
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::value::RawValue;
+
+/// JSON text, checked but not interpreted.
+pub type Raw = Box<RawValue>;
+
+/// Serializes a value once, so that it can be passed around as text.
+pub fn raw(value: &(impl Serialize + ?Sized)) -> Raw {
+    serde_json::value::to_raw_value(value).expect("our types have string keys")
+}
+
+/// A JSON object whose members stay raw until someone asks for one.
+///
+/// Of a repeated key only the last survives, so what we check is what we forward.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Object(BTreeMap<Cow<'static, str>, Raw>);
+
+impl Object {
+    pub fn new() -> Object {
+        Object::default()
+    }
+
+    /// Panics unless `value` serializes as an object.
+    pub fn of(value: &impl Serialize) -> Object {
+        serde_json::from_str(raw(value).get()).expect("the value is an object")
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.0.contains_key(key)
+    }
+
+    pub fn raw(&self, key: &str) -> Option<&RawValue> {
+        self.0.get(key).map(|value| &**value)
+    }
+
+    /// The member, if it is there and is a `T`.
+    pub fn get<'a, T: Deserialize<'a>>(&'a self, key: &str) -> Option<T> {
+        serde_json::from_str(self.raw(key)?.get()).ok()
+    }
+
+    pub fn set(&mut self, key: impl Into<Cow<'static, str>>, value: &(impl Serialize + ?Sized)) {
+        self.set_raw(key, raw(value));
+    }
+
+    pub fn set_raw(&mut self, key: impl Into<Cow<'static, str>>, value: Raw) {
+        self.0.insert(key.into(), value);
+    }
+
+    pub fn with(
+        mut self,
+        key: impl Into<Cow<'static, str>>,
+        value: &(impl Serialize + ?Sized),
+    ) -> Object {
+        self.set(key, value);
+        self
+    }
+
+    pub fn remove(&mut self, key: &str) -> Option<Raw> {
+        self.0.remove(key)
+    }
+
+    /// Changes a member that is itself an object. An empty one is left out.
+    pub fn edit(&mut self, key: &'static str, change: impl FnOnce(&mut Object)) {
+        let mut member = self.get(key).unwrap_or_default();
+        change(&mut member);
+        if member.is_empty() {
+            self.remove(key);
+        } else {
+            self.set(key, &member);
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &RawValue)> {
+        self.0.iter().map(|(key, value)| (&**key, &**value))
+    }
+
+    /// Serializes as this object with the members of `patch` on top, copying neither.
+    pub fn overlaid<'a>(&'a self, patch: &'a Object) -> impl Serialize + 'a {
+        Overlay { base: self, patch }
+    }
+}
+
+struct Overlay<'a> {
+    base: &'a Object,
+    patch: &'a Object,
+}
+
+impl Serialize for Overlay<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let kept = self.base.iter().filter(|(key, _)| !self.patch.has(key));
+        serializer.collect_map(kept.chain(self.patch.iter()))
+    }
+}

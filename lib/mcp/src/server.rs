@@ -1,0 +1,46 @@
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::{Client, Context, Error, Events, Object, Outcome, Request};
+
+/// The one seam: every source of tools is a `Server`, and every transport serves any `Server`.
+///
+/// Handshakes, pings, log levels and all else that differs between revisions are settled by the
+/// transport and never arrive here. Calls run concurrently, each on its own thread.
+pub trait Server: Send + Sync {
+    /// Asked for every stateless request, so it should be cheap after the first time.
+    fn describe(&self, context: &Context) -> Result<Arc<Description>, Error>;
+
+    /// `resources/subscribe` arrives for each new subscriber, and `resources/unsubscribe` when a
+    /// resource has lost its last one.
+    fn call(&self, request: &Request, context: &Context) -> Outcome;
+
+    /// Where this server announces list and resource changes.
+    fn events(&self) -> &Events;
+
+    /// A notification that the transport has no use for itself. Must not block.
+    fn notify(&self, _notification: &Request, _from: &Client) {}
+}
+
+/// What a server says about itself.
+#[derive(Clone, Debug)]
+pub struct Description {
+    /// At least `name` and `version`.
+    pub info: Object,
+    pub capabilities: Value,
+    pub instructions: Option<String>,
+}
+
+impl Description {
+    /// Describes one of this toolkit's own servers.
+    pub fn new(name: &str, capabilities: Value) -> Description {
+        let info = Object::new().with("name", name).with("version", env!("CARGO_PKG_VERSION"));
+        Description { info, capabilities, instructions: None }
+    }
+
+    /// Whether a capability such as `resources` has a flag such as `subscribe`.
+    pub fn offers(&self, capability: &str, flag: &str) -> bool {
+        self.capabilities[capability][flag] == true
+    }
+}

@@ -1,0 +1,35 @@
+//! The servers that are compiled in.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use mcp::Server;
+
+/// What the command line and the environment tell built-in servers.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// The prompt pack, if the user named one.
+    pub personas_dir: Option<PathBuf>,
+}
+
+type Start = fn(&Settings) -> Result<Arc<dyn Server>, String>;
+
+/// To add a server, add its line here.
+#[rustfmt::skip]
+const BUILTINS: &[(&str, Start)] = &[
+    ("example", crate::example::start),
+];
+
+pub fn names() -> impl Iterator<Item = &'static str> {
+    BUILTINS.iter().map(|(name, _)| *name)
+}
+
+pub fn start(name: &str, settings: &Settings) -> Result<Arc<dyn Server>, String> {
+    match BUILTINS.iter().find(|(builtin, _)| *builtin == name) {
+        Some((_, start)) => start(settings),
+        None => Err(format!(
+            "no built-in server is named `{name}`; there are {}",
+            names().collect::<Vec<_>>().join(", ")
+        )),
+    }
+}
