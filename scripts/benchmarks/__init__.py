@@ -1,0 +1,1 @@
+"""Our binaries beside their peers. Run with scripts/bench."""

@@ -1,0 +1,112 @@
+"""Installs the tools pinned in tools.toml into a cache that all checkouts share."""
+
+import fcntl
+import functools
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness import ROOT, TARGET
+
+CACHE = Path(
+    os.environ.get("WMCP_TOOLS_DIR")
+    or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wmcp-toolkit"
+)
+STAGE = TARGET / "typescript"
+
+
+@dataclass(frozen=True)
+class Pin:
+    """One table of tools.toml."""
+
+    conda: list[str] = field(default_factory=list)
+    pip: list[str] = field(default_factory=list)
+    npm: list[str] = field(default_factory=list)
+    cargo: list[str] = field(default_factory=list)
+    crate: str = ""
+    programs: dict[str, str] = field(default_factory=dict)
+
+
+PINS = {
+    name: Pin(**table)
+    for name, table in tomllib.loads(Path(__file__).with_name("tools.toml").read_text()).items()
+}
+
+
+@functools.cache
+def install(name: str) -> Path:
+    """The folder of a tool, which is installed if need be."""
+    pin = PINS[name]
+    for program, package in pin.programs.items():
+        if not shutil.which(program):
+            raise SystemExit(f"{program} is not on PATH; on Debian: apt-get install {package}")
+    conda = [spec.format(rustc=_rustc_version()) if "{" in spec else spec for spec in pin.conda]
+    sources = [path.read_bytes() for path in sorted((ROOT / pin.crate).iterdir()) if pin.crate]
+    digest = hashlib.sha256(repr((conda, pin.pip, pin.npm, pin.cargo, sources)).encode())
+    folder = CACHE / f"{name}-{digest.hexdigest()[:8]}"
+    done = folder / ".installed"
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not done.exists():
+            print(f"installing {name} into {folder}", file=sys.stderr)
+            shutil.rmtree(folder, ignore_errors=True)
+            _fill(folder, pin, conda)
+            folder.mkdir(exist_ok=True)
+            done.touch()
+    return folder
+
+
+def search_path(name: str) -> list[Path]:
+    """What PATH must hold for the programs of a tool to run."""
+    if PINS[name].npm:
+        return [install(name) / "node_modules/.bin", *search_path("node")]
+    return [install(name) / "bin"]
+
+
+def typescript(source: Path) -> Path:
+    """A copy of a TypeScript file that Node can run, for it lies beside the pinned packages."""
+    copy = STAGE / source.resolve().relative_to(ROOT)
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    (STAGE / "package.json").write_text('{"type": "module"}')
+    (STAGE / "node_modules").unlink(missing_ok=True)
+    (STAGE / "node_modules").symlink_to(install("typescript") / "node_modules")
+    for sibling in source.parent.glob("*.ts"):
+        shutil.copy(sibling, copy.parent)
+    return copy
+
+
+def _fill(folder: Path, pin: Pin, conda: list[str]) -> None:
+    if conda:
+        # The override admits rust-std for Windows, which is only files.
+        create = ["micromamba", "create", "-qy", "--override-channels", "-c", "conda-forge"]
+        _run([*create, "-p", folder, *conda], CONDA_OVERRIDE_WIN="10")
+    if pin.pip:
+        if not conda:
+            _run([sys.executable, "-m", "venv", folder])
+        _run([folder / "bin/python", "-m", "pip", "install", "-q", *pin.pip])
+    if pin.npm:
+        folder.mkdir()
+        path = f"{install('node') / 'bin'}{os.pathsep}{os.environ['PATH']}"
+        quiet = ["--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error"]
+        _run(["npm", "install", *quiet, "--prefix", folder, *pin.npm], PATH=path)
+    cargo = ["cargo", "install", "--root", str(folder), "--target-dir", str(CACHE / "cargo-build")]
+    if pin.cargo:
+        _run([*cargo, "--locked", *pin.cargo])
+    if pin.crate:
+        source = shutil.copytree(ROOT / pin.crate, folder / "source")
+        (source / "manifest.toml").rename(source / "Cargo.toml")
+        _run([*cargo, "--path", source])
+
+
+def _run(command: list[str | Path], **variables: str) -> None:
+    subprocess.run(command, env=os.environ | variables, stdout=sys.__stderr__, check=True)
+
+
+def _rustc_version() -> str:
+    return subprocess.check_output(["rustc", "--version"], text=True).split()[1]

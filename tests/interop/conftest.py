@@ -1,0 +1,43 @@
+"""Tests against programs that we did not write. Run them with scripts/interop.
+
+A test names its tools with `@pytest.mark.needs("codex")` and runs them, like our own binaries and
+examples, by name: `sandbox.run("codex", "mcp", "list")`. Only the selected tests' tools are
+installed; after that the whole session is confined to loopback.
+"""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, TARGET, network, tools
+from harness.sandbox import Sandbox
+
+
+def needs(test: pytest.Item) -> list[str]:
+    return [name for mark in test.iter_markers("needs") for name in mark.args]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtestloop(session: pytest.Session) -> None:
+    if session.config.option.collectonly:
+        return
+    subprocess.run(["cargo", "build", "--locked", "--bins", "--examples"], cwd=ROOT, check=True)
+    for test in session.items:
+        for name in needs(test):
+            tools.search_path(name)
+    network.isolate()
+
+
+@pytest.fixture
+def sandbox(request: pytest.FixtureRequest) -> Iterator[Sandbox]:
+    """A scratch home, with the debug build, the test's tools and this Python on PATH."""
+    ours = [TARGET / "debug", TARGET / "debug/examples"]
+    theirs = [folder for name in needs(request.node) for folder in tools.search_path(name)]
+    with Sandbox([*ours, *theirs, Path(sys.executable).parent]) as sandbox:
+        yield sandbox
+        # Pytest shows this when the test has failed.
+        for log in sandbox.home.glob("*.log"):
+            print(f"--- {log.name}\n{log.read_text(errors='replace')[-5000:]}")
