@@ -66,6 +66,13 @@ impl Error {
         Error::new(Error::CANCELLED, "the request was cancelled")
     }
 
+    pub fn too_large() -> Error {
+        Error::invalid_request(format!(
+            "a message may be {} MiB at most",
+            crate::MAX_MESSAGE_BYTES >> 20
+        ))
+    }
+
     pub fn method_not_found(method: &str) -> Error {
         Error::new(Error::METHOD_NOT_FOUND, format!("method not found: {method}"))
     }

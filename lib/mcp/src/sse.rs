@@ -97,10 +97,7 @@ impl<R: BufRead> Reader<R> {
             self.after_carriage_return = buffer.get(length) == Some(&b'\r');
             self.input.consume(length + usize::from(end.is_some()));
             if line.len() > limit {
-                return Err(io::Error::other(format!(
-                    "an event is larger than {} MiB",
-                    MAX_MESSAGE_BYTES >> 20
-                )));
+                return Err(io::Error::other(crate::Error::too_large()));
             }
             if end.is_some() {
                 return Ok(Some(line));

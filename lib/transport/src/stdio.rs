@@ -1,0 +1,92 @@
+//! Serves one client on standard input and output.
+
+use std::io::{self, BufReader, Stdin, Write};
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::Duration;
+
+use mcp::lines::{self, Line};
+use mcp::sync::Lock;
+use mcp::{Error, MAX_MESSAGE_BYTES, Packet, Server};
+
+use crate::session::{Session, Work};
+use crate::workers::{self, Next, Source};
+use crate::{Eras, Outlet, sys};
+
+/// Returns at the end of input, once every outstanding request is answered.
+pub fn serve(server: Arc<dyn Server>) {
+    serve_eras(server, Eras::Both);
+}
+
+pub fn serve_eras(server: Arc<dyn Server>, eras: Eras) {
+    let outlet: Arc<dyn Outlet> = Arc::new(Stdout);
+    let input = Mutex::new(Some(BufReader::with_capacity(64 << 10, io::stdin())));
+    workers::drain(&Conversation {
+        session: Session::new(server, eras, outlet.clone()),
+        outlet,
+        input,
+    });
+}
+
+struct Stdout;
+
+impl Outlet for Stdout {
+    fn send(&self, json: Vec<u8>) {
+        // A client that has closed our output is found out at the end of input.
+        let _ = io::stdout().write_all(&lines::frame(json));
+    }
+}
+
+struct Conversation {
+    session: Session,
+    outlet: Arc<dyn Outlet>,
+    /// `None` after the end of input.
+    input: Mutex<Option<BufReader<Stdin>>>,
+}
+
+impl Source for Conversation {
+    type Job = Work;
+    /// Past this, input waits in its pipe.
+    const MAX_WORKERS: usize = 1024;
+
+    fn next(&self) -> Next<Work> {
+        let mut input = self.input.locked();
+        while let Some(reader) = input.as_mut() {
+            let packet = match lines::read(reader, MAX_MESSAGE_BYTES) {
+                Ok(Some(Line::Whole(line))) => Packet::parse(&line),
+                Ok(Some(Line::Cut(_))) => Packet::One(Err(Error::too_large().into())),
+                Ok(None) | Err(_) => {
+                    *input = None;
+                    self.see_out();
+                    break;
+                }
+            };
+            let work = self.session.admit(packet);
+            if !work.is_empty() {
+                return Next::Job(work);
+            }
+        }
+        Next::End
+    }
+
+    fn run(&self, work: Work, _last: bool) {
+        self.session.run(work, &self.outlet, |reply| {
+            reply.into_iter().for_each(|reply| self.outlet.send(reply))
+        });
+    }
+}
+
+impl Conversation {
+    /// Waits for the running calls, unless nobody is left to read their answers.
+    fn see_out(&self) {
+        self.session.end_of_input();
+        let mut pause = Duration::from_micros(100);
+        while self.session.is_busy() {
+            if sys::stdout_is_closed() {
+                self.session.cancel_all();
+            }
+            thread::sleep(pause);
+            pause = (pause * 2).min(Duration::from_millis(50));
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! One client's subscriptions to resources, in either era.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use mcp::sync::Lock;
+use mcp::{Context, Error, Object, Outcome, Request, Server, method};
+
+const MAX_URIS: usize = 10_000;
+const UNSUBSCRIBE_DEADLINE: Duration = Duration::from_secs(5);
+
+pub struct Subscriptions {
+    server: Arc<dyn Server>,
+    uris: Mutex<BTreeSet<String>>,
+}
+
+impl Subscriptions {
+    pub fn new(server: Arc<dyn Server>) -> Subscriptions {
+        Subscriptions { server, uris: Mutex::default() }
+    }
+
+    pub fn add(&self, uri: &str, context: &Context) -> Outcome {
+        {
+            // Recorded first, since a server may send an update before it replies.
+            let mut uris = self.uris.locked();
+            if uris.len() >= MAX_URIS {
+                return Err(Error::invalid_params(format!(
+                    "a client may subscribe to {MAX_URIS} resources"
+                )));
+            }
+            if !uris.insert(uri.to_owned()) {
+                return Ok(Object::new());
+            }
+            self.server.events().add_subscriber(uri);
+        }
+        self.tell_server(method::SUBSCRIBE, uri, context).inspect_err(|_| {
+            self.forget(uri);
+        })
+    }
+
+    pub fn remove(&self, uri: &str, context: &Context) -> Outcome {
+        if self.forget(uri) {
+            self.tell_server(method::UNSUBSCRIBE, uri, context)
+        } else {
+            Ok(Object::new())
+        }
+    }
+
+    /// May wait for the server.
+    pub fn clear(&self) {
+        let uris = self.uris.locked().clone();
+        let context = Context::detached().within(UNSUBSCRIBE_DEADLINE);
+        for uri in uris {
+            // Nobody is left to hear of a failure, and a spare subscription does no harm.
+            let _ = self.remove(&uri, &context);
+        }
+    }
+
+    /// An update may name a resource below the one subscribed to.
+    pub fn covers(&self, update: &Request) -> bool {
+        let Some(uri) = update.params.get::<String>("uri") else { return false };
+        let uris = self.uris.locked();
+        let mut parents =
+            uri.match_indices('/').flat_map(|(slash, _)| [&uri[..slash], &uri[..=slash]]);
+        uris.contains(&uri) || parents.any(|parent| uris.contains(parent))
+    }
+
+    /// Returns whether the resource has lost its last subscriber.
+    fn forget(&self, uri: &str) -> bool {
+        self.uris.locked().remove(uri) && self.server.events().remove_subscriber(uri)
+    }
+
+    fn tell_server(&self, method: &str, uri: &str, context: &Context) -> Outcome {
+        self.server.call(&Request::new(method, Object::new().with("uri", uri)), context)
+    }
+}
