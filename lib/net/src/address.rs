@@ -1,0 +1,47 @@
+//! What a URL's host is, and how much of a URL may be shown.
+
+use std::net::IpAddr;
+
+use ureq::http::Uri;
+
+/// Whether the host is `localhost` or a loopback address. No name is looked up.
+pub fn is_loopback(url: &Uri) -> bool {
+    url.host().is_some_and(|host| {
+        host.eq_ignore_ascii_case("localhost") || ip(host).is_some_and(|ip| ip.is_loopback())
+    })
+}
+
+/// The URL without the parts that may hold a secret: userinfo, query and fragment.
+pub fn redact(url: &str) -> String {
+    let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + "://".len()));
+    let rest = rest.split(['?', '#']).next().unwrap_or_default();
+    let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    let host = authority.rsplit('@').next().unwrap_or_default();
+    format!("{scheme}{host}{path}")
+}
+
+/// The address that a host spells out, if it is not a name.
+pub(crate) fn ip(host: &str) -> Option<IpAddr> {
+    host.trim_matches(['[', ']']).parse().ok().map(|ip: IpAddr| ip.to_canonical())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn loopback_is_told_from_lookalikes() {
+        for host in ["localhost", "LOCALHOST:1", "127.8.0.1", "[::1]:80", "[::ffff:127.0.0.1]"] {
+            assert!(is_loopback(&format!("http://{host}/").parse().unwrap()), "{host}");
+        }
+        for host in ["localhost.example", "127.0.0.1.example", "localhost@example", "10.0.0.1"] {
+            assert!(!is_loopback(&format!("http://{host}/").parse().unwrap()), "{host}");
+        }
+    }
+
+    #[test]
+    fn secrets_are_cut_from_urls() {
+        assert_eq!(redact("https://me:p@ss@host:8/a@b?key=1#x"), "https://host:8/a@b");
+        assert_eq!(redact("me:pass@host?key=1"), "host");
+    }
+}

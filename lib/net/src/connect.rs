@@ -1,0 +1,129 @@
+//! How a connection is opened: a proxy's tunnel or a socket, then TLS.
+//!
+//! Each step is ureq's own, wrapped so that it costs nothing until it is needed.
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock, Weak};
+
+use ureq::config::Config;
+use ureq::http::Uri;
+use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
+use ureq::unversioned::transport::{
+    Buffers, ConnectProxyConnector, ConnectionDetails, Connector, NextTimeout, RustlsConnector,
+    ShutdownHandle, TcpConnector, Transport,
+};
+use ureq::{Agent, Error};
+
+use crate::abort::abortable;
+use crate::{settings, trust};
+
+type Connected = Result<Option<Box<dyn Transport>>, Error>;
+
+pub fn agent(config: Config, extra_roots: Option<PathBuf>) -> Agent {
+    let tls = Tls { extra_roots, ..Tls::default() };
+    let steps = ().chain(ConnectProxyConnector::default()).chain(Tcp).chain(tls);
+    Agent::with_parts(config, steps, ResolveLater)
+}
+
+/// ureq looks the host up, on a new thread, even for a request that then reuses a connection.
+/// [`Tcp`] does the lookup instead.
+#[derive(Debug)]
+struct ResolveLater;
+
+impl Resolver for ResolveLater {
+    fn resolve(&self, _: &Uri, _: &Config, _: NextTimeout) -> Result<ResolvedSocketAddrs, Error> {
+        Ok(self.empty())
+    }
+}
+
+#[derive(Debug)]
+struct Tcp;
+
+impl<Tunnel: Transport> Connector<Tunnel> for Tcp {
+    type Out = Box<dyn Transport>;
+
+    fn connect(&self, details: &ConnectionDetails, tunnel: Option<Tunnel>) -> Connected {
+        if let Some(tunnel) = tunnel {
+            return Ok(Some(Box::new(tunnel)));
+        }
+        let addrs =
+            DefaultResolver::default().resolve(details.uri, details.config, details.timeout)?;
+        let handle = Arc::new(OnceLock::new());
+        let (keep, register) = (handle.clone(), details.register_shutdown.clone());
+        let register_shutdown = Arc::new(move |socket: Weak<dyn ShutdownHandle>| {
+            register(keep.get_or_init(|| socket).clone())
+        });
+        let details = ConnectionDetails { addrs, register_shutdown, ..copy(details) };
+        let socket = TcpConnector::default().connect(&details, None::<()>)?;
+        let socket = socket.zip(handle.get().cloned());
+        Ok(socket.map(|(inner, handle)| Box::new(Socket { inner, handle }) as Self::Out))
+    }
+}
+
+/// A socket whose reads and writes answer to [`crate::Abort`].
+#[derive(Debug)]
+struct Socket<T> {
+    inner: T,
+    handle: Weak<dyn ShutdownHandle>,
+}
+
+impl<T: Transport> Transport for Socket<T> {
+    fn buffers(&mut self) -> &mut dyn Buffers {
+        self.inner.buffers()
+    }
+
+    fn transmit_output(&mut self, amount: usize, timeout: NextTimeout) -> Result<(), Error> {
+        abortable(&self.handle, || self.inner.transmit_output(amount, timeout))
+    }
+
+    fn await_input(&mut self, timeout: NextTimeout) -> Result<bool, Error> {
+        abortable(&self.handle, || self.inner.await_input(timeout))
+    }
+
+    fn is_open(&mut self) -> bool {
+        self.inner.is_open()
+    }
+}
+
+/// Reads the trust store at the first https connection, not at start-up.
+#[derive(Debug, Default)]
+struct Tls {
+    extra_roots: Option<PathBuf>,
+    config: OnceLock<Config>,
+    rustls: RustlsConnector,
+}
+
+impl Tls {
+    /// A failure is not remembered, so a mended bundle takes effect at once.
+    fn config(&self) -> Result<&Config, Error> {
+        if let Some(config) = self.config.get() {
+            return Ok(config);
+        }
+        let tls = trust::tls_config(self.extra_roots.as_deref())
+            .map_err(|message| Error::Other(message.into()))?;
+        Ok(self.config.get_or_init(|| settings().tls_config(tls).build()))
+    }
+}
+
+impl Connector<Box<dyn Transport>> for Tls {
+    type Out = Box<dyn Transport>;
+
+    fn connect(&self, details: &ConnectionDetails, plain: Option<Self::Out>) -> Connected {
+        if !details.needs_tls() || plain.is_none() {
+            return Ok(plain);
+        }
+        let details =
+            ConnectionDetails { config: self.config()?, request_level: false, ..copy(details) };
+        Ok(self.rustls.connect(&details, plain)?.map(|tls| Box::new(tls) as Self::Out))
+    }
+}
+
+fn copy<'a>(details: &ConnectionDetails<'a>) -> ConnectionDetails<'a> {
+    ConnectionDetails {
+        addrs: details.addrs.clone(),
+        current_time: details.current_time.clone(),
+        run_connector: details.run_connector.clone(),
+        register_shutdown: details.register_shutdown.clone(),
+        ..*details
+    }
+}
