@@ -18,6 +18,7 @@ type Start = fn(&Settings) -> Result<Arc<dyn Server>, String>;
 #[rustfmt::skip]
 const BUILTINS: &[(&str, Start)] = &[
     ("example", crate::example::start),
+    ("personas", crate::personas::start),
 ];
 
 pub fn names() -> impl Iterator<Item = &'static str> {

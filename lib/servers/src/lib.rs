@@ -2,5 +2,6 @@
 
 pub mod builtin;
 mod example;
+mod personas;
 
 pub use builtin::Settings;
