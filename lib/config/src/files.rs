@@ -1,0 +1,164 @@
+//! Reading text, and replacing files so that a crash leaves the old content or the new.
+//! Every error names its file.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use crate::sys;
+pub use crate::sys::{is_executable, is_private};
+
+pub const MAX_FILE_BYTES: u64 = 128 << 20;
+/// Ends the name of a file that is being written.
+pub const STAGED_SUFFIX: &str = ".twmcp-new";
+
+/// A file's text, byte order mark included.
+pub fn read_text(path: &Path) -> io::Result<String> {
+    let read = || {
+        let file = File::open(path)?;
+        let size = file.metadata()?.len();
+        let mut bytes = Vec::new();
+        if size <= MAX_FILE_BYTES {
+            bytes.reserve(size as usize + 1);
+            file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        }
+        if size.max(bytes.len() as u64) > MAX_FILE_BYTES {
+            return Err(io::Error::other(format!("larger than {} MiB", MAX_FILE_BYTES >> 20)));
+        }
+        let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+        text.ok_or_else(|| io::Error::other("not UTF-8 text; save it as UTF-8"))
+    };
+    read().map_err(failed("read", path))
+}
+
+pub fn read_if_present(path: &Path) -> io::Result<Option<String>> {
+    match read_text(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Access {
+    /// Mode 0600.
+    Private,
+    /// The mode that the file has, or that a new one would get.
+    Unchanged,
+}
+
+/// Replaces a file at mode 0600, in a folder that is made private if it has to be made.
+pub fn write_private(path: &Path, content: &[u8]) -> io::Result<()> {
+    create_private_dir(path.parent().unwrap_or(path))?;
+    Staged::new(path, content, Access::Private)?.replace()
+}
+
+pub fn create_private_dir(path: &Path) -> io::Result<()> {
+    sys::private_dir_builder().recursive(true).create(path).map_err(failed("create", path))
+}
+
+pub fn make_private(path: &Path) -> io::Result<()> {
+    sys::make_private(path).map_err(failed("protect", path))
+}
+
+/// Waits for an exclusive lock on `path`, which lasts until the result is dropped.
+pub fn lock(path: &Path) -> io::Result<File> {
+    create_private_dir(path.parent().unwrap_or(path))?;
+    let file = File::options().create(true).append(true).read(true).open(path);
+    file.and_then(|file| file.lock().map(|()| file)).map_err(failed("lock", path))
+}
+
+/// New content, on disk beside its destination. Dropping it changes nothing.
+pub struct Staged {
+    file: NamedTempFile,
+    destination: PathBuf,
+}
+
+impl Staged {
+    /// Follows symlinks, and creates missing folders.
+    pub fn new(path: &Path, content: &[u8], access: Access) -> io::Result<Staged> {
+        let stage = || {
+            let destination = real_path(path)?;
+            let (folder, prefix) = staging_place(&destination);
+            let existing = fs::metadata(&destination).ok();
+            match &existing {
+                Some(old) if !old.is_file() => return Err(io::Error::other("not a regular file")),
+                Some(old) if old.permissions().readonly() => {
+                    return Err(io::Error::new(ErrorKind::PermissionDenied, "it is read-only"));
+                }
+                Some(_) => {}
+                None => fs::create_dir_all(folder)?,
+            }
+            let mut builder = tempfile::Builder::new();
+            builder.prefix(&prefix).suffix(STAGED_SUFFIX);
+            let private = access == Access::Private || existing.is_some();
+            let mut file = builder.make_in(folder, |path| sys::create_new(path, private))?;
+            if let Some(old) = existing {
+                sys::copy_owner(file.as_file(), &old);
+                if access == Access::Unchanged
+                    && file.as_file().metadata()?.permissions() != old.permissions()
+                {
+                    file.as_file().set_permissions(old.permissions())?;
+                }
+            }
+            file.as_file_mut().write_all(content)?;
+            file.as_file().sync_all()?;
+            Ok(Staged { file, destination })
+        };
+        stage().map_err(failed("write", path))
+    }
+
+    pub fn replace(self) -> io::Result<()> {
+        finish(self.file.persist(&self.destination), &self.destination)
+    }
+
+    /// Fails with [`ErrorKind::AlreadyExists`] rather than replace a file.
+    pub fn create(self) -> io::Result<()> {
+        finish(self.file.persist_noclobber(&self.destination), &self.destination)
+    }
+}
+
+fn finish(renamed: Result<File, tempfile::PersistError>, path: &Path) -> io::Result<()> {
+    renamed.map_err(|failure| failed("write", path)(failure.error))?;
+    // Not every system can sync a folder, and the content is whole either way.
+    let _ = File::open(staging_place(path).0).and_then(|folder| folder.sync_all());
+    Ok(())
+}
+
+/// Removes what a killed writer of `path` left. The caller must keep other writers out.
+pub fn remove_stale(path: &Path) {
+    let (folder, prefix) = staging_place(path);
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        if name.to_str().is_some_and(|it| it.starts_with(&prefix) && it.ends_with(STAGED_SUFFIX)) {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
+fn staging_place(path: &Path) -> (&Path, String) {
+    (path.parent().unwrap_or(path), format!(".{}.", path.file_name().unwrap_or_default().display()))
+}
+
+/// `path` with every symlink followed, even where the file or its folders do not exist yet.
+pub fn real_path(path: &Path) -> io::Result<PathBuf> {
+    let path = std::path::absolute(path)?;
+    match (sys::canonicalize(&path), path.parent(), path.file_name()) {
+        (Err(error), Some(folder), Some(name)) if error.kind() == ErrorKind::NotFound => {
+            let folder = real_path(folder)?;
+            match fs::read_link(folder.join(name)) {
+                Ok(target) => real_path(&folder.join(target)),
+                Err(_) => Ok(folder.join(name)),
+            }
+        }
+        (outcome, ..) => outcome,
+    }
+}
+
+/// Adds the action and the file to an error, and keeps its kind.
+pub fn failed(action: &str, path: &Path) -> impl Fn(io::Error) -> io::Error {
+    move |error| {
+        io::Error::new(error.kind(), format!("cannot {action} {}: {error}", path.display()))
+    }
+}

@@ -1,0 +1,53 @@
+//! What the gateway and its clients must agree on.
+
+use std::io::{self, ErrorKind};
+use std::path::PathBuf;
+
+use ring::rand::{SystemRandom, generate};
+
+use crate::files::{self, Access, Staged};
+use crate::paths;
+
+pub const DEFAULT_PORT: u16 = 8820;
+
+/// `MCP_PORT`, or the default.
+pub fn port() -> io::Result<u16> {
+    match std::env::var("MCP_PORT").unwrap_or_default().trim() {
+        "" => Ok(DEFAULT_PORT),
+        port => port.parse().map_err(|_| io::Error::other("MCP_PORT is not a port number")),
+    }
+}
+
+pub fn token_path() -> io::Result<PathBuf> {
+    Ok(paths::state_dir()?.join("gateway-token"))
+}
+
+/// The bearer token, made on first use. Of several processes that race, all get the winner's.
+pub fn token() -> io::Result<String> {
+    loop {
+        if let Some(token) = existing_token()? {
+            return Ok(token);
+        }
+        let random = generate::<[u8; 32]>(&SystemRandom::new());
+        let random = random.map_err(|_| io::Error::other("the system gave no randomness"))?;
+        let token: String = random.expose().iter().map(|byte| format!("{byte:02x}")).collect();
+        files::create_private_dir(&paths::state_dir()?)?;
+        match Staged::new(&token_path()?, format!("{token}\n").as_bytes(), Access::Private)?
+            .create()
+        {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+            outcome => return outcome.map(|()| token),
+        }
+    }
+}
+
+pub fn existing_token() -> io::Result<Option<String>> {
+    let path = token_path()?;
+    let Some(text) = files::read_if_present(&path)? else { return Ok(None) };
+    let token = text.trim_start_matches('\u{feff}').trim();
+    if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+        let path = path.display();
+        return Err(io::Error::other(format!("{path} holds no token; delete it to get a new one")));
+    }
+    Ok(Some(token.into()))
+}

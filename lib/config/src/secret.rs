@@ -1,0 +1,196 @@
+//! Tells credentials from other text.
+
+use std::ops::Range;
+
+/// A credential inside a value.
+#[derive(Debug, PartialEq)]
+pub struct Found<'a> {
+    /// What the text calls it.
+    pub name: &'a str,
+    pub range: Range<usize>,
+}
+
+/// Variables that describe the machine and not an account.
+pub fn is_plain_variable(name: &str) -> bool {
+    const PLAIN: &str = "HOME USER LOGNAME USERNAME PATH PWD SHELL LANG TERM TZ HOSTNAME TMPDIR TMP \
+        TEMP DISPLAY USERPROFILE APPDATA LOCALAPPDATA PROGRAMFILES SYSTEMROOT WSL_DISTRO_NAME \
+        JAVA_HOME NVM_DIR NVM_BIN GOPATH CARGO_HOME VIRTUAL_ENV PROJECT_ROOT";
+    PLAIN.split(' ').any(|plain| plain == name)
+        || name.starts_with("XDG_")
+        || name.starts_with("LC_")
+}
+
+/// Whether a variable, header, flag or parameter of this name holds a credential.
+pub fn is_credential_name(name: &str) -> bool {
+    const ENDINGS: &[&str] = &[
+        "token",
+        "secret",
+        "secrets",
+        "password",
+        "passwd",
+        "passphrase",
+        "credential",
+        "credentials",
+        "apikey",
+        "accesskey",
+        "secretkey",
+        "privatekey",
+        "authorization",
+        "cookie",
+    ];
+    const WORDS: &[&str] =
+        &["key", "pat", "pass", "pwd", "auth", "bearer", "jwt", "dsn", "sig", "signature", "creds"];
+    /// `TOKEN_FILE` and `AUTH_MODE` are about a credential, and are none.
+    const ABOUT: &[&str] = &[
+        "file", "path", "dir", "url", "uri", "endpoint", "host", "port", "mode", "type", "method",
+        "name", "user", "username", "limit", "ttl", "timeout", "sock", "provider", "var",
+    ];
+    let mut spaced = String::with_capacity(name.len());
+    let mut after_lower = false;
+    for c in name.chars() {
+        if after_lower && c.is_ascii_uppercase() {
+            spaced.push(' ');
+        }
+        after_lower = c.is_ascii_lowercase();
+        spaced.push(if c.is_ascii_alphabetic() { c.to_ascii_lowercase() } else { ' ' });
+    }
+    let mut words = spaced.split_whitespace();
+    words.clone().next_back().is_some_and(|last| !ABOUT.contains(&last))
+        && words.any(|word| WORDS.contains(&word) || ENDINGS.iter().any(|end| word.ends_with(end)))
+}
+
+/// The label that `arg` gives to the argument after it: `--token` does, `--token=x` does not.
+pub fn flag_label(arg: &str) -> &str {
+    let takes_value = arg.starts_with('-') && !arg.contains('=') && !arg.starts_with("--no-");
+    if takes_value { arg } else { "" }
+}
+
+/// The credentials in `value`, in order. `label` is the name or flag that it stands under.
+pub fn find<'a>(label: &'a str, value: &'a str) -> Vec<Found<'a>> {
+    let is_next_flag = label.starts_with('-') && value.starts_with("--");
+    if !is_next_flag && is_credential_name(label) {
+        return credential(label, value, 0..value.len()).into_iter().collect();
+    }
+    let (mut found, mut at) = (Vec::new(), 0);
+    while at < value.len() {
+        let length = value[at..].bytes().take_while(|&byte| is_word_byte(byte)).count();
+        if length == 0 {
+            at = value.ceil_char_boundary(at + 1);
+            continue;
+        }
+        let next = starting_at(value, at..at + length);
+        at = next.as_ref().map_or(at + length, |it| it.range.end);
+        found.extend(next);
+    }
+    found
+}
+
+/// The credential that the word at `word` is, or introduces.
+fn starting_at(text: &str, word: Range<usize>) -> Option<Found<'_>> {
+    const ISSUED: &[&str] = &[
+        "ghp_",
+        "gho_",
+        "ghu_",
+        "ghs_",
+        "github_pat_",
+        "glpat-",
+        "sk-",
+        "sk_live_",
+        "sk_test_",
+        "rk_live_",
+        "xoxb-",
+        "xoxp-",
+        "xapp-",
+        "AKIA",
+        "AIza",
+        "ntn_",
+        "hf_",
+        "sbp_",
+        "eyJ",
+    ];
+    let (name, rest) = (&text[word.clone()], &text[word.end..]);
+    let until = |start: usize, ends: &[char]| {
+        start..text[start..].find(ends).map_or(text.len(), |length| start + length)
+    };
+    if name.len() >= 20 && ISSUED.iter().any(|prefix| name.starts_with(prefix)) {
+        return Some(Found { name: "token", range: word });
+    }
+    if rest.starts_with("://") {
+        let authority = until(word.end + 3, &['/', '?', ' ', '"']);
+        let (userinfo, _) = text[authority.clone()].rsplit_once('@')?;
+        // A lone name before the `@` of a web address is a token.
+        let skip = userinfo.find(':').map(|at| at + 1).or(name.starts_with("http").then_some(0))?;
+        return credential(
+            "password",
+            text,
+            authority.start + skip..authority.start + userinfo.len(),
+        );
+    }
+    if name == "Bearer" && rest.starts_with(' ') {
+        return credential("token", text, until(word.end + 1, &[' ', '"', '\'']));
+    }
+    // NAME=value, Name: value, "name": "value", or --name value in a shell's line.
+    let spaced = rest
+        .strip_prefix(' ')
+        .filter(|next| !flag_label(name).is_empty() && !next.starts_with('-'));
+    let value = rest.trim_start_matches('"').strip_prefix(['=', ':']).or(spaced)?;
+    let is_tag = rest.starts_with(':') && !value.starts_with(' ') && word.start > 0;
+    if is_tag || !is_credential_name(name) {
+        return None;
+    }
+    let start = text.len() - value.trim_start().len();
+    let range = match text[start..].chars().next()? {
+        quote @ ('"' | '\'') => until(start + 1, &[quote]),
+        _ if word.start == 0 && spaced.is_none() => start..text.len(),
+        _ if rest.starts_with(':') => until(start, &['"', '\'', '\n']),
+        _ => until(start, &['&', ';', ' ', '"', '\'', '\n']),
+    };
+    credential(name, text, range)
+}
+
+fn credential<'a>(name: &'a str, text: &str, mut range: Range<usize>) -> Option<Found<'a>> {
+    if let Some((scheme, _)) = text[range.clone()].split_once(' ')
+        && ["bearer", "basic", "token"].iter().any(|known| scheme.eq_ignore_ascii_case(known))
+    {
+        range.start += scheme.len() + 1;
+    }
+    let is_setting = |word: &&str| text[range.clone()].eq_ignore_ascii_case(word);
+    (!["", "true", "false", "none", "0", "1"].iter().any(is_setting))
+        .then_some(Found { name, range })
+}
+
+fn is_word_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"_-.".contains(&byte)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn credentials_are_found_and_settings_are_not() {
+        for (label, value, expected) in [
+            ("PGPASSWORD", "a b", &["a b"][..]),
+            ("Authorization", "Bearer abc", &["abc"]),
+            ("X-Api-Key", "abc", &["abc"]),
+            ("--apiKey", "abc", &["abc"]),
+            ("--auth", "--verbose", &[]),
+            ("MAX_TOKENS", "100", &[]),
+            ("TOKEN_FILE", "/run/token", &[]),
+            ("USE_AUTH", "true", &[]),
+            ("KEYBOARD", "us", &[]),
+            ("", "--api-key=a&b c", &["a&b c"]),
+            ("--header", "Authorization: Basic YTpi", &["YTpi"]),
+            ("DATABASE_URL", "postgres://me:p@ss@db:5432/x", &["p@ss"]),
+            ("", "ssh://git@host/repo", &[]),
+            ("", "https://h/mcp?v=1&api_key=abc&token=d", &["abc", "d"]),
+            ("", "https://auth.example.com:8443/mcp", &[]),
+            ("", "ghcr.io/acme/auth:latest", &[]),
+            ("HEADERS", r#"{"Authorization": "Bearer é", "V": "1"}"#, &["é"]),
+            ("-c", "run --token abc --quiet", &["abc"]),
+            ("", "Server=db;Password=abc;Port=1", &["abc"]),
+            ("", "ghp_0123456789abcdefghij", &["ghp_0123456789abcdefghij"]),
+        ] {
+            let found = super::find(label, value).into_iter().map(|it| &value[it.range]);
+            assert_eq!(found.collect::<Vec<_>>(), expected, "{label} {value}");
+        }
+    }
+}
