@@ -66,6 +66,12 @@ impl Error {
         Error::new(Error::CANCELLED, "the request was cancelled")
     }
 
+    pub fn stale_state() -> Error {
+        Error::invalid_params(
+            "`requestState` was altered or has expired; repeat the call without it",
+        )
+    }
+
     pub fn too_large() -> Error {
         Error::invalid_request(format!(
             "a message may be {} MiB at most",

@@ -83,7 +83,7 @@ impl Context {
         }
         let mut answers = self.retry.answers.clone();
         if let Some(state) = &self.retry.state {
-            answers.extend(unseal(state).ok_or_else(stale_state)?);
+            answers.extend(unseal(state).ok_or_else(Error::stale_state)?);
         }
         questions.retain(|key, _| !answers.contains_key(key));
         if questions.is_empty() {
@@ -91,10 +91,6 @@ impl Context {
         }
         Err(InputRequired { questions, state: Some(seal(&answers)) }.into())
     }
-}
-
-fn stale_state() -> Error {
-    Error::invalid_params("`requestState` was altered or has expired; repeat the call without it")
 }
 
 static STATE_KEY: LazyLock<hmac::Key> =

@@ -186,15 +186,18 @@ impl Reply {
         }
     }
 
-    pub fn may_stream(&self) -> bool {
-        self.may_stream
+    /// Sends a message ahead of the response, unless it is too late or the client takes no stream.
+    pub fn offer(&self, json: &[u8]) -> bool {
+        let mut state = self.state.locked();
+        if self.may_stream {
+            self.write(&mut state, &sse::frame("message", json));
+        }
+        self.may_stream && state.responder.is_some()
     }
 }
 
 impl Outlet for Reply {
     fn send(&self, json: Vec<u8>) {
-        if self.may_stream {
-            self.write(&mut self.state.locked(), &sse::frame("message", &json));
-        }
+        self.offer(&json);
     }
 }

@@ -129,7 +129,7 @@ impl Front {
         self.counted(|| {
             self.replies.call(exchange, |reply| {
                 prepare(reply);
-                let outlet: Arc<dyn Outlet> = if reply.may_stream() { reply.clone() } else { feed };
+                let outlet: Arc<dyn Outlet> = Arc::new(ReplyOrFeed(reply.clone(), feed));
                 session.run(work, &outlet, |json| reply.finish(200, json));
             });
         });
@@ -170,6 +170,17 @@ impl Front {
             .get(name)
             .cloned()
             .unwrap_or_else(|| mirrors.entry(name.to_owned()).or_default().clone())
+    }
+}
+
+/// A call's messages go on its own stream while that is open, and on the session's otherwise.
+struct ReplyOrFeed(Arc<Reply>, Arc<Feed>);
+
+impl Outlet for ReplyOrFeed {
+    fn send(&self, json: Vec<u8>) {
+        if !self.0.offer(&json) {
+            self.1.send(json);
+        }
     }
 }
 

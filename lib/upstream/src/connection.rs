@@ -1,0 +1,219 @@
+//! A greeted server: puts requests into its era's form, and its answers into the seam's.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use mcp::mirror::Mirrors;
+use mcp::sync::Lock;
+use mcp::{
+    Context, Description, Error, InputRequired, Level, Logs, Object, Outcome, Raw, Request,
+    Revision, encode, meta, method, tools,
+};
+
+use crate::call::{Call, Stateless, too_late};
+use crate::greeting::{Greeting, stateless_meta};
+use crate::link::{Failure, Kind};
+use crate::router::Router;
+
+/// For the requests that we make beside a client's own.
+const ERRAND_DEADLINE: Duration = Duration::from_secs(10);
+const ACKNOWLEDGEMENT_PATIENCE: Duration = Duration::from_secs(2);
+const MAX_RELISTED_PAGES: usize = 100;
+
+/// Dropping it closes it.
+pub struct Connection {
+    pub router: Arc<Router>,
+    pub revision: Revision,
+    pub description: Arc<Description>,
+    /// Whether the server has been offered its roots.
+    pub primed: Mutex<bool>,
+    /// Only a stateless server over HTTP has them.
+    mirrors: Option<Mirrors>,
+    /// The lowest level that a handshake-era server was asked for.
+    log_level: Mutex<Option<Level>>,
+    /// A stateless server's open listen request.
+    listening: Mutex<Option<Call>>,
+}
+
+impl Connection {
+    pub fn new(Greeting { router, revision, description }: Greeting) -> Connection {
+        let mirrors = (revision.is_stateless()
+            && router.link().is_ok_and(|link| link.has_streams()))
+        .then(Mirrors::default);
+        let (primed, log_level, listening) = Default::default();
+        Connection { router, revision, description, primed, mirrors, log_level, listening }
+    }
+
+    pub fn is_stateless(&self) -> bool {
+        self.revision.is_stateless()
+    }
+
+    pub fn start(&self, request: &Request, context: &Context) -> Result<Call, Failure> {
+        if !self.is_stateless() {
+            self.widen_logs(context.logs);
+            return Call::start(&self.router, request, context, None);
+        }
+        let mut meta = stateless_meta(&self.router.home, &context.client);
+        match context.logs {
+            Logs::Off => {}
+            Logs::ServersChoice => meta.set(meta::LOG_LEVEL, &Level::Debug),
+            Logs::From(level) => meta.set(meta::LOG_LEVEL, &level),
+        }
+        let headers =
+            self.mirrors.as_ref().map(|mirrors| mirrors.headers(request)).unwrap_or_default();
+        Call::start(&self.router, request, context, Some(Stateless { meta, headers }))
+    }
+
+    pub fn interpret(&self, request: &Request, outcome: Outcome) -> Result<Outcome, Failure> {
+        match outcome {
+            _ if !self.is_stateless() => Ok(outcome),
+            Ok(result) => Ok(self.plain_result(request, result)),
+            Err(error)
+                if error.code == Error::HEADER_MISMATCH && request.method == method::CALL_TOOL =>
+            {
+                self.relist_tools();
+                Err(Failure { kind: Kind::NotRun, error })
+            }
+            Err(error) if error.code == Error::UNSUPPORTED_VERSION => {
+                self.router.retire();
+                Err(Failure {
+                    kind: Kind::Unknown,
+                    error: Error::unavailable("the server has changed its revision"),
+                })
+            }
+            Err(error)
+                if error.code == Error::INVALID_PARAMS
+                    && request.method == method::READ_RESOURCE =>
+            {
+                Ok(Err(Error { code: Error::RESOURCE_NOT_FOUND, ..error }))
+            }
+            Err(error) => Ok(Err(error)),
+        }
+    }
+
+    pub fn notify(&self, notification: &Request) {
+        if let Some(link) = self.router.link().ok().filter(|_| !self.is_stateless()) {
+            link.post(encode::notification(notification));
+        }
+    }
+
+    /// Subscribes or unsubscribes. `all` is the whole set once that is done.
+    pub fn change_subscription(&self, method: &str, uri: &str, all: &BTreeSet<String>) -> Outcome {
+        if !self.is_stateless() {
+            return self.errand(&Request::new(method, Object::new().with("uri", uri)));
+        }
+        if !self.description.offers("resources", "subscribe") {
+            return Err(Error::method_not_found(method));
+        }
+        self.listen(all);
+        Ok(Object::new())
+    }
+
+    /// Asks a new connection for all the announcements that our clients expect.
+    pub fn subscribe_to(&self, uris: &BTreeSet<String>) {
+        if self.is_stateless() {
+            return self.listen(uris);
+        }
+        // A resource may be gone since it was subscribed to, and nobody is waiting to hear so.
+        uris.iter().for_each(|uri| drop(self.change_subscription(method::SUBSCRIBE, uri, uris)));
+    }
+
+    /// Whether a listen request has ended that is worth making again.
+    pub fn has_gone_deaf(&self) -> bool {
+        let mut listening = self.listening.locked();
+        let Some(ended) = listening.as_ref().and_then(|call| call.poll(Some(Instant::now())))
+        else {
+            return false;
+        };
+        *listening = None;
+        !is_refusal(&ended)
+    }
+
+    fn listen(&self, uris: &BTreeSet<String>) {
+        let lists = method::LISTS
+            .iter()
+            .filter(|list| self.description.offers(list.capability, "listChanged"));
+        let mut filter =
+            lists.fold(Object::new(), |filter, list| filter.with(list.listen_filter, &true));
+        if !uris.is_empty() {
+            filter.set("resourceSubscriptions", uris);
+        }
+        let wanted = self.router.home.options.listen && !filter.is_empty();
+        let request = Request::new(method::LISTEN, Object::new().with("notifications", &filter));
+        let call = wanted.then(|| self.start(&request, &Context::detached()).ok()).flatten();
+        // The old request is cancelled only once the new one stands, so that no event is missed.
+        call.as_ref()
+            .inspect(|call| call.await_acknowledgement(Instant::now() + ACKNOWLEDGEMENT_PATIENCE));
+        *self.listening.locked() = call;
+    }
+
+    fn plain_result(&self, request: &Request, mut result: Object) -> Outcome {
+        if result.get("resultType") == Some("input_required") {
+            let input = serde_json::from_str::<InputRequired>(mcp::raw(&result).get());
+            return Err(input.map_or_else(
+                |_| Error::unavailable("the server's request for input is malformed"),
+                Error::from,
+            ));
+        }
+        result.remove("resultType");
+        result.edit(meta::META, |meta| drop(meta.remove(meta::SERVER_INFO)));
+        let mirrors = self.mirrors.as_ref().filter(|_| request.method == method::LIST_TOOLS);
+        for (name, rule) in mirrors.map(|mirrors| mirrors.learn(&result)).unwrap_or_default() {
+            mcp::log::line(
+                &self.router.home.options.name,
+                format_args!("the tool `{name}` is hidden: {rule}"),
+            );
+            let mut tools: Vec<Raw> = result.get("tools").unwrap_or_default();
+            tools.retain(|tool| tools::name_of(tool).as_ref() != Some(&name));
+            result.set("tools", &tools);
+        }
+        Ok(result)
+    }
+
+    /// Learns which arguments the tools want in headers.
+    fn relist_tools(&self) {
+        let mut request = Request::new(method::LIST_TOOLS, Object::new());
+        for _ in 0..MAX_RELISTED_PAGES {
+            let page = self.errand(&request).and_then(|page| self.plain_result(&request, page));
+            let Some(cursor) = page.ok().and_then(|page| page.get::<String>("nextCursor")) else {
+                return;
+            };
+            request.params.set("cursor", &cursor);
+        }
+    }
+
+    /// Each client's own level is applied when a message is relayed.
+    fn widen_logs(&self, logs: Logs) {
+        let Logs::From(level) = logs else { return };
+        let mut lowest = self.log_level.locked();
+        if lowest.is_none_or(|lowest| level < lowest)
+            && self.description.capabilities.get("logging").is_some()
+        {
+            *lowest = Some(level);
+            drop(lowest);
+            // Logs are an extra; the call goes ahead without them.
+            let _ = self
+                .errand(&Request::new(method::SET_LOG_LEVEL, Object::new().with("level", &level)));
+        }
+    }
+
+    fn errand(&self, request: &Request) -> Outcome {
+        let ended = self
+            .start(request, &Context::detached())
+            .map(|call| call.poll(Some(Instant::now() + ERRAND_DEADLINE)));
+        let ended = ended.transpose().ok_or_else(|| too_late(&request.method))?;
+        ended.flatten().map_err(|failure| failure.error)?
+    }
+}
+
+fn is_refusal(ended: &Result<Outcome, Failure>) -> bool {
+    matches!(ended, Ok(Err(error)) if error.code != Error::CANCELLED)
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.listening.locked().take();
+        self.router.close(Error::unavailable("the connection was closed"));
+    }
+}
