@@ -1,0 +1,86 @@
+//! The cache files of `aws sso login` and `aws login`, which other programs share.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use ring::digest::{Algorithm, digest};
+
+use crate::reply::Document;
+use crate::{Clock, Result};
+
+const REFRESH_AHEAD: Duration = Duration::from_secs(5 * 60);
+
+pub struct TokenCache {
+    path: PathBuf,
+    /// What to tell a user whose login is over.
+    pub expired: String,
+}
+
+impl TokenCache {
+    /// `command` is the one that fills this cache for `profile`.
+    pub fn new(
+        folder: &Path,
+        hash: &'static Algorithm,
+        key: &str,
+        command: &str,
+        profile: &str,
+    ) -> TokenCache {
+        let hash = digest(hash, key.as_bytes());
+        let name: String = hash.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+        let plain = profile.chars().all(|c| c.is_alphanumeric() || "-_./@+".contains(c));
+        let argument = if plain {
+            profile.to_owned()
+        } else {
+            format!("'{}'", profile.replace('\'', r"'\''"))
+        };
+        let expired = format!(
+            "the login of the AWS profile {profile:?} is missing or has expired; \
+             run `{command} --profile {argument}`"
+        );
+        TokenCache { path: folder.join(name + ".json"), expired }
+    }
+
+    /// The cached login, refreshed and written back if it is about to expire.
+    pub fn fresh(
+        &self,
+        clock: &Clock,
+        expiry: impl Fn(&Document) -> Result<SystemTime>,
+        refresh: impl FnOnce(Document) -> Result<Document>,
+    ) -> Result<Document> {
+        let read = || {
+            let login = self.read()?;
+            let expiry = expiry(&login).map_err(|fault| format!("{fault}: {}", self.expired))?;
+            Ok::<_, String>((login, clock.until(expiry)))
+        };
+        let (login, left) = read()?;
+        if left > REFRESH_AHEAD {
+            return Ok(login);
+        }
+        refresh(login).and_then(|login| self.write(login)).or_else(|error| {
+            // The old token may have time left, or another program may have refreshed it first.
+            let (login, left) = read()?;
+            if left.is_zero() { Err(error) } else { Ok(login) }
+        })
+    }
+
+    fn read(&self) -> Result<Document> {
+        match fs::read_to_string(&self.path) {
+            Ok(text) => Ok(Document::parse(&text, self.path.display().to_string())),
+            Err(error) if error.kind() == ErrorKind::NotFound => Err(self.expired.clone()),
+            Err(error) => Err(format!("cannot read {}: {error}", self.path.display())),
+        }
+    }
+
+    fn write(&self, login: Document) -> Result<Document> {
+        let replace = || {
+            let mut file =
+                tempfile::NamedTempFile::new_in(self.path.parent().unwrap_or(&self.path))?;
+            std::io::Write::write_all(&mut file, login.value.to_string().as_bytes())?;
+            file.persist(&self.path).map_err(std::io::Error::from)
+        };
+        replace().map_err(|error| format!("cannot write {}: {error}", self.path.display()))?;
+        Ok(login)
+    }
+}
