@@ -1,0 +1,127 @@
+//! A stdio server that does on request what real servers do by accident.
+//!
+//! `troublemaker [both|handshake|stateless]` runs on our library; any other mode is a `quirk`.
+
+mod quirk;
+
+use std::process::{self, Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
+
+use mcp::tools::{self, Tools};
+use mcp::{Context, Description, Error, Events, Level, Object, Outcome, Request, Server, method};
+use serde_json::{Value, json};
+use transport::Eras;
+
+fn main() {
+    let eras = match std::env::args().nth(1).as_deref() {
+        None | Some("both") => Eras::Both,
+        Some("handshake") => Eras::Handshake,
+        Some("stateless") => Eras::Stateless,
+        Some(other) => return quirk::serve(other),
+    };
+    transport::stdio::serve_eras(Arc::new(Troublemaker::new()), eras);
+}
+
+static EVENTS: std::sync::LazyLock<Events> = std::sync::LazyLock::new(Events::default);
+static SLEEPING: AtomicUsize = AtomicUsize::new(0);
+
+type Tool = fn(Value, &Context) -> Outcome;
+
+const TOOLS: &[(&str, Tool)] = &[
+    ("echo", |arguments, _| Ok(say(&arguments).with("structuredContent", &arguments))),
+    ("result", |arguments, _| Ok(Object::of(&arguments))),
+    ("error", |arguments, _| Err(serde_json::from_str(&arguments.to_string()).unwrap())),
+    ("big", |arguments, _| Ok(say("x".repeat(number(&arguments, "bytes") as usize)))),
+    ("pid", |_, _| Ok(say(process::id()))),
+    ("env", |_, _| {
+        Ok(say(std::env::vars()
+            .map(|(name, value)| format!("{name}={value}\n"))
+            .collect::<String>()))
+    }),
+    ("cwd", |_, _| Ok(say(std::env::current_dir().unwrap().display()))),
+    ("sleep", sleep),
+    ("sleeping", |_, _| Ok(say(SLEEPING.load(SeqCst)))),
+    ("panic", |_, _| panic!("as requested")),
+    ("die", |_, _| {
+        eprintln!("my last words: {}", std::env::var("SECRET").unwrap_or_default());
+        process::exit(3)
+    }),
+    ("flood", |_, _| {
+        (0..100_000).for_each(|line| {
+            eprint!("{}", format!("line {line} of a flood that is larger than any pipe\n").as_str())
+        });
+        Ok(say("dry"))
+    }),
+    ("stray", |_, _| {
+        println!("Server ready!\n{{\"level\":\"info\"}}");
+        Ok(say("still here"))
+    }),
+    ("grandchild", |_, _| {
+        let mut stubborn = Command::new("sh");
+        stubborn.args(["-c", "trap '' TERM; exec sleep 600"]).stdin(Stdio::null());
+        Ok(say(stubborn.spawn().map_err(|cause| Error::internal(cause.to_string()))?.id()))
+    }),
+    ("ask", |arguments, context| {
+        context.cancel.sleep(Duration::from_millis(number(&arguments, "after")))?;
+        let question = serde_json::from_str(&arguments["question"].to_string()).unwrap();
+        Ok(say(mcp::raw(&context.ask("question", question)?)))
+    }),
+    ("announce", |arguments, _| {
+        EVENTS.announce(&serde_json::from_str(&arguments.to_string()).unwrap());
+        Ok(say("announced"))
+    }),
+    ("subscribed", |_, _| Ok(say(EVENTS.subscribed_uris().join(" ")))),
+];
+
+fn say(text: impl ToString) -> Object {
+    tools::text(&text.to_string())
+}
+
+fn number(arguments: &Value, key: &str) -> u64 {
+    arguments[key].as_u64().unwrap_or(0)
+}
+
+/// Signs its progress, its log and its result with `tag`.
+fn sleep(arguments: Value, context: &Context) -> Outcome {
+    let tag = arguments["tag"].as_str().unwrap_or_default();
+    SLEEPING.fetch_add(1, SeqCst);
+    context.relay_progress(Object::new().with("progress", &1).with("message", tag));
+    context.log(Level::Info, tag);
+    let slept = context.cancel.sleep(Duration::from_millis(number(&arguments, "ms")));
+    SLEEPING.fetch_sub(1, SeqCst);
+    slept.map(|()| say(tag))
+}
+
+struct Troublemaker(Tools);
+
+impl Troublemaker {
+    fn new() -> Troublemaker {
+        let spare: usize = std::env::var("SPARE_TOOLS").map_or(0, |count| count.parse().unwrap());
+        let spare = (0..spare).map(|index| (format!("spare{index}"), TOOLS[0].1));
+        let all = TOOLS.iter().map(|(name, run)| (name.to_string(), *run)).chain(spare);
+        Troublemaker(all.fold(Tools::default(), |tools, (name, run)| {
+            tools.with(json!({ "name": name, "inputSchema": { "type": "object" } }), run)
+        }))
+    }
+}
+
+impl Server for Troublemaker {
+    fn describe(&self, _: &Context) -> Result<Arc<Description>, Error> {
+        let capabilities = json!({ "tools": { "listChanged": true }, "resources": { "subscribe": true }, "logging": {} });
+        Ok(Arc::new(Description::new("troublemaker", capabilities)))
+    }
+
+    fn call(&self, request: &Request, context: &Context) -> Outcome {
+        match &*request.method {
+            method::SUBSCRIBE | method::UNSUBSCRIBE => Ok(Object::new()),
+            method::READ_RESOURCE => Err(Error::resource_not_found(&request.text("uri")?)),
+            _ => self.0.answer(request, context),
+        }
+    }
+
+    fn events(&self) -> &Events {
+        &EVENTS
+    }
+}
