@@ -1,1 +1,30 @@
-fn main() {}
+//! `wmcp-http`: every server behind one port.
+
+mod options;
+mod serve;
+mod site;
+
+use std::process::ExitCode;
+
+use cli::{COMPLETIONS, Command, Program};
+
+const WMCP_HTTP: Program = Program {
+    name: "wmcp-http",
+    version: concat!("wmcp-http ", env!("CARGO_PKG_VERSION")),
+    about: "Serves every MCP server behind one port, on Streamable HTTP and SSE.",
+    commands: &[
+        Command::new("serve", "Serve each server at /NAME and /NAME/sse").flags(options::FLAGS),
+        Command::new("token", "Print the bearer token that configured servers need"),
+        COMPLETIONS,
+    ],
+    default_command: Some("serve"),
+    epilogue: "A variable in brackets may come from the environment or from ./.env.",
+    ..Program::BASE
+};
+
+fn main() -> ExitCode {
+    WMCP_HTTP.main(|args| match args.command {
+        "token" => cli::print(format_args!("{}\n", config::gateway::token()?)),
+        _ => serve::run(options::Options::resolve(&args)?),
+    })
+}

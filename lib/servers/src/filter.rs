@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use mcp::{Client, Context, Description, Error, Events, Outcome, Raw, Request, Server, method, tools};
+use mcp::{
+    Client, Context, Description, Error, Events, Outcome, Raw, Request, Server, method, tools,
+};
 
 /// To its clients, the other tools do not exist.
 pub struct Filter {
@@ -21,7 +23,9 @@ impl Server for Filter {
             method::LIST_TOOLS => {
                 let page = self.server.call(request, context)?;
                 let mut listed: Vec<Raw> = page.get("tools").unwrap_or_default();
-                listed.retain(|tool| tools::name_of(tool).is_some_and(|name| self.allowed.contains(&name)));
+                listed.retain(|tool| {
+                    tools::name_of(tool).is_some_and(|name| self.allowed.contains(&name))
+                });
                 Ok(page.with("tools", &listed))
             }
             method::CALL_TOOL => match request.text("name")? {

@@ -4,7 +4,9 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 
 use mcp::sync::Lock;
-use mcp::{Client, Context, Description, Error, Events, Object, Outcome, Request, Server, Watch, method};
+use mcp::{
+    Client, Context, Description, Error, Events, Object, Outcome, Request, Server, Watch, method,
+};
 
 pub struct Slot {
     occupant: Mutex<Occupant>,
@@ -21,7 +23,11 @@ struct Occupant {
 impl Occupant {
     fn new(server: Arc<dyn Server>, events: &Events) -> Occupant {
         let events = events.clone();
-        Occupant { _watch: server.events().watch(move |event| events.announce(event)), server, described: None }
+        Occupant {
+            _watch: server.events().watch(move |event| events.announce(event)),
+            server,
+            described: None,
+        }
     }
 }
 
@@ -33,13 +39,28 @@ impl Slot {
 
     /// Running calls finish on the old server.
     pub fn replace(&self, server: Arc<dyn Server>) {
-        let old = std::mem::replace(&mut *self.occupant.locked(), Occupant::new(server.clone(), &self.events));
-        let offered = |list: &&method::List| old.described.as_ref().is_none_or(|(_, ours)| ours.offers(list.capability, "listChanged"));
-        method::LISTS.iter().filter(offered).for_each(|list| self.events.list_changed(list.notification));
+        let old = std::mem::replace(
+            &mut *self.occupant.locked(),
+            Occupant::new(server.clone(), &self.events),
+        );
+        let offered = |list: &&method::List| {
+            old.described
+                .as_ref()
+                .is_none_or(|(_, ours)| ours.offers(list.capability, "listChanged"))
+        };
+        method::LISTS
+            .iter()
+            .filter(offered)
+            .for_each(|list| self.events.list_changed(list.notification));
         let uris = self.events.subscribed_uris();
         if !uris.is_empty() {
             // The new server may be slow to start, and may lack some of the resources.
-            let subscribe = move |uri: &String| server.call(&Request::new(method::SUBSCRIBE, Object::new().with("uri", uri)), &Context::detached());
+            let subscribe = move |uri: &String| {
+                server.call(
+                    &Request::new(method::SUBSCRIBE, Object::new().with("uri", uri)),
+                    &Context::detached(),
+                )
+            };
             let _ = thread::Builder::new().spawn(move || uris.iter().map(subscribe).for_each(drop));
         }
     }
@@ -58,7 +79,11 @@ impl Server for Slot {
         let (_, ours) = described.get_or_insert_with(|| {
             let mut ours = Description::clone(&theirs);
             for list in &method::LISTS {
-                if let Some(capability) = ours.capabilities.get_mut(list.capability).filter(|capability| capability.is_object()) {
+                if let Some(capability) = ours
+                    .capabilities
+                    .get_mut(list.capability)
+                    .filter(|capability| capability.is_object())
+                {
                     capability["listChanged"] = true.into();
                 }
             }

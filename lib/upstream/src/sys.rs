@@ -40,7 +40,7 @@ mod unix {
     }
 
     /// Replaces this process with the command, and returns only if that fails.
-    pub fn become_command(mut command: Command) -> io::Error {
+    pub fn become_command(command: &mut Command) -> io::Error {
         command.exec()
     }
 }
@@ -59,7 +59,7 @@ mod windows {
     }
 
     /// Runs the command and exits as it does, and returns only if it cannot start.
-    pub fn become_command(mut command: Command) -> io::Error {
+    pub fn become_command(command: &mut Command) -> io::Error {
         match command.status() {
             Ok(status) => process::exit(status.code().unwrap_or(1)),
             Err(cause) => cause,

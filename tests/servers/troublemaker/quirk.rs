@@ -40,5 +40,7 @@ pub fn serve(quirk: &str) {
             _ => {}
         }
     }
-    if quirk == "outstays" { std::thread::sleep(std::time::Duration::from_secs(600)); }
+    if quirk == "outstays" {
+        std::thread::sleep(std::time::Duration::from_secs(600));
+    }
 }

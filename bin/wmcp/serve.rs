@@ -1,0 +1,26 @@
+//! `wmcp serve`.
+
+use std::process;
+
+use cli::Args;
+use servers::Bridge;
+
+pub fn run(args: &Args) -> cli::Result {
+    let found = crate::address(args)?.find()?;
+    let settings = crate::settings(args, &found);
+    match Bridge::to(found, settings)? {
+        Bridge::Command(mut command) => {
+            let cause = upstream::become_command(&mut command);
+            Err(upstream::start_failure(&command, &cause).into())
+        }
+        Bridge::Server(server) => {
+            transport::service::on_termination(|| {
+                upstream::shut_down();
+                process::exit(0);
+            })?;
+            transport::stdio::serve(server);
+            upstream::shut_down();
+            Ok(())
+        }
+    }
+}

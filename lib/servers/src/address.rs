@@ -1,0 +1,128 @@
+//! Finds the server that a command line means: a name in the config, a built-in one, or a URL.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use config::template::{self, Piece};
+use config::{Config, Connection, Remote, Server, Transport};
+
+use crate::builtin;
+
+#[derive(Default)]
+pub struct Address {
+    /// A name or a URL.
+    pub server: String,
+    pub config: Option<PathBuf>,
+    /// Whose overrides apply.
+    pub agent: Option<String>,
+    /// For a URL, each as `Name: value`, where the value may hold `${VARIABLE}`.
+    pub headers: Vec<String>,
+    /// Reach the name through the gateway at this URL.
+    pub gateway: Option<String>,
+}
+
+pub struct Found {
+    pub definition: Server,
+    pub config: Option<Arc<Config>>,
+}
+
+impl Address {
+    pub fn find(&self) -> Result<Found, String> {
+        let scheme = self.server.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
+        let definition = match (&self.gateway, scheme.as_deref()) {
+            (None, Some("http" | "https")) => self.at_url()?,
+            _ if !self.headers.is_empty() => {
+                return Err(
+                    "--header goes with a URL; a named server has `headers` in the config".into()
+                );
+            }
+            (Some(gateway), _) => self.behind(gateway)?,
+            (None, _) => return self.by_name(),
+        };
+        Ok(Found { definition, config: None })
+    }
+
+    fn by_name(&self) -> Result<Found, String> {
+        let name = &self.server;
+        let is_builtin = builtin::names().any(|builtin| builtin == name);
+        let path = self.config.clone().map_or_else(config::paths::default_config, Ok);
+        let config = path
+            .map_err(|cause| config::Error::Invalid(cause.to_string()))
+            .and_then(|path| Config::load(&path));
+        let builtin = || {
+            Ok(Found {
+                definition: Server::new(name, Connection::Builtin(name.clone())),
+                config: None,
+            })
+        };
+        let builtins = || builtin::names().collect::<Vec<_>>().join(", ");
+        match config {
+            Ok(config) if config.has_server(name) => {
+                let definition = config
+                    .resolve(name, self.agent.as_deref())
+                    .map_err(|error| error.to_string())?;
+                Ok(Found { definition, config: Some(Arc::new(config)) })
+            }
+            Ok(_) if is_builtin => builtin(),
+            Ok(config) => Err(format!("{}; built in: {}", config.unknown_server(name), builtins())),
+            Err(error) if self.config.is_some() => Err(error.to_string()),
+            Err(_) if is_builtin => builtin(),
+            Err(error @ config::Error::NoFile(_)) => {
+                Err(format!("unknown server '{name}' (built in: {}), and {error}", builtins()))
+            }
+            Err(error) => Err(error.to_string()),
+        }
+    }
+
+    fn at_url(&self) -> Result<Server, String> {
+        let header = |line: &String| {
+            let (name, value) =
+                line.split_once(':').ok_or("a --header has the form 'Name: value'")?;
+            Ok((name.trim().to_owned(), expand(value.trim())?))
+        };
+        let headers = self.headers.iter().map(header).collect::<Result<_, String>>()?;
+        Ok(remote(&net::redact(&self.server), expand(&self.server)?, headers))
+    }
+
+    fn behind(&self, gateway: &str) -> Result<Server, String> {
+        if !gateway.parse().is_ok_and(|url| net::is_loopback(&url)) {
+            return Err(
+                "--gateway sends this machine's token, so its URL must be on localhost".into()
+            );
+        }
+        let escaped = |text: &str| {
+            form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
+        };
+        let query = self
+            .agent
+            .as_deref()
+            .map(|agent| format!("?agent={}", escaped(agent)))
+            .unwrap_or_default();
+        let url = format!("{}/{}{query}", gateway.trim_end_matches('/'), escaped(&self.server));
+        let token = config::gateway::token().map_err(|cause| cause.to_string())?;
+        Ok(remote(&self.server, url, vec![("Authorization".to_owned(), format!("Bearer {token}"))]))
+    }
+}
+
+fn remote(name: &str, url: String, headers: Vec<(String, String)>) -> Server {
+    let secrets = headers.iter().map(|(_, value)| value.clone()).collect();
+    Server {
+        secrets,
+        ..Server::new(
+            name,
+            Connection::Remote(Remote { transport: Transport::Http, url, headers, auth: None }),
+        )
+    }
+}
+
+/// Lets a secret stay off the command line.
+fn expand(text: &str) -> Result<String, String> {
+    let expanded = template::pieces(text).map(|piece| match piece {
+        Piece::Text(text) => Ok(text.to_owned()),
+        Piece::Variable { name, default } => std::env::var(name)
+            .ok()
+            .or(default.map(str::to_owned))
+            .ok_or_else(|| format!("the variable {name} is not set")),
+    });
+    expanded.collect()
+}

@@ -1,0 +1,119 @@
+//! From a server's definition to a running `Server`.
+
+use std::collections::HashSet;
+use std::process::Command;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use config::{Config, Connection, Process, Transport};
+use mcp::Server;
+use mcp::sync::Lock;
+use upstream::{Options, Remote, Target, Upstream};
+
+use crate::filter::Filter;
+use crate::{Settings, builtin, environment};
+
+/// Holds the marks of the gateways above a process, so that each knows its own requests again.
+const VIA_VARIABLE: &str = "WMCP_VIA";
+const IDLE_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+
+/// What the program is for.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Role {
+    /// It serves one client, for as long as that wants.
+    Bridge,
+    /// It serves all comers. Its requests carry this mark.
+    Gateway { mark: String },
+}
+
+pub struct Launcher {
+    settings: Settings,
+    role: Role,
+    /// The latest, since what a child must not see changes with the other servers.
+    config: Mutex<Option<Arc<Config>>>,
+}
+
+impl Launcher {
+    pub fn new(settings: Settings, role: Role, config: Option<Arc<Config>>) -> Arc<Launcher> {
+        Arc::new(Launcher { settings, role, config: Mutex::new(config) })
+    }
+
+    pub fn set_config(&self, config: Arc<Config>) {
+        *self.config.locked() = Some(config);
+    }
+
+    /// Starts no process and makes no connection: the first call does.
+    pub fn start(
+        self: &Arc<Self>,
+        definition: &config::Server,
+        shared: bool,
+    ) -> Result<Arc<dyn Server>, String> {
+        let server: Arc<dyn Server> = match &definition.connection {
+            Connection::Builtin(name) => builtin::start(name, &self.settings)?,
+            Connection::Stdio(process) => {
+                let (launcher, server, process) =
+                    (self.clone(), definition.clone(), process.clone());
+                let idle_timeout = definition.idle_timeout.unwrap_or(IDLE_TIMEOUT);
+                let idle_timeout =
+                    (self.role != Role::Bridge && !idle_timeout.is_zero()).then_some(idle_timeout);
+                let target = Target::Child(Box::new(move || launcher.command(&server, &process)));
+                Arc::new(Upstream::new(
+                    target,
+                    Options { idle_timeout, ..options(definition, shared) },
+                ))
+            }
+            Connection::Remote(remote) => Arc::new(Upstream::new(
+                Target::Remote(self.remote(remote)),
+                options(definition, shared),
+            )),
+        };
+        Ok(match definition.tool_filter() {
+            Some(allowed) => {
+                Arc::new(Filter { server, allowed: HashSet::from_iter(allowed.iter().cloned()) })
+            }
+            None => server,
+        })
+    }
+
+    pub fn command(&self, definition: &config::Server, process: &Process) -> Command {
+        let mut command = Command::new(&process.command);
+        let config = self.config.locked().clone();
+        for name in environment::withheld(config.as_deref(), definition) {
+            command.env_remove(name);
+        }
+        command
+            .args(&process.args)
+            .envs(self.via().map(|via| (VIA_VARIABLE, via)))
+            .envs(process.env.iter().cloned());
+        if let Some(folder) = &process.cwd {
+            command.current_dir(folder);
+        }
+        command
+    }
+
+    fn remote(&self, remote: &config::Remote) -> Remote {
+        let via = self.via().map(|via| ("Via".to_owned(), via));
+        Remote {
+            headers: remote.headers.iter().cloned().chain(via).collect(),
+            legacy_sse: remote.transport == Transport::Sse,
+            ..Remote::new(&remote.url)
+        }
+    }
+
+    fn via(&self) -> Option<String> {
+        let own = if let Role::Gateway { mark } = &self.role {
+            Some(format!("1.1 {mark}"))
+        } else {
+            None
+        };
+        std::env::var(VIA_VARIABLE)
+            .ok()
+            .into_iter()
+            .chain(own)
+            .reduce(|above, own| format!("{above}, {own}"))
+    }
+}
+
+fn options(definition: &config::Server, shared: bool) -> Options {
+    Options { shared, secrets: definition.secrets.clone(), ..Options::new(&definition.name) }
+}
