@@ -24,6 +24,8 @@ pub enum Role {
     Bridge,
     /// It serves all comers. Its requests carry this mark.
     Gateway { mark: String },
+    /// It looks at a server and reports on it, so children are quiet and nothing asks the user.
+    Inspect,
 }
 
 pub struct Launcher {
@@ -54,17 +56,17 @@ impl Launcher {
                 let (launcher, server, process) =
                     (self.clone(), definition.clone(), process.clone());
                 let idle_timeout = definition.idle_timeout.unwrap_or(IDLE_TIMEOUT);
-                let idle_timeout =
-                    (self.role != Role::Bridge && !idle_timeout.is_zero()).then_some(idle_timeout);
+                let stops_idle = matches!(self.role, Role::Gateway { .. });
+                let idle_timeout = (stops_idle && !idle_timeout.is_zero()).then_some(idle_timeout);
                 let target = Target::Child(Box::new(move || launcher.command(&server, &process)));
                 Arc::new(Upstream::new(
                     target,
-                    Options { idle_timeout, ..options(definition, shared) },
+                    Options { idle_timeout, ..self.options(definition, shared) },
                 ))
             }
             Connection::Remote(remote) => Arc::new(Upstream::new(
                 Target::Remote(self.remote(remote)),
-                options(definition, shared),
+                self.options(definition, shared),
             )),
         };
         Ok(match definition.tool_filter() {
@@ -112,8 +114,13 @@ impl Launcher {
             .chain(own)
             .reduce(|above, own| format!("{above}, {own}"))
     }
-}
 
-fn options(definition: &config::Server, shared: bool) -> Options {
-    Options { shared, secrets: definition.secrets.clone(), ..Options::new(&definition.name) }
+    fn options(&self, definition: &config::Server, shared: bool) -> Options {
+        Options {
+            shared,
+            secrets: definition.secrets.clone(),
+            quiet: self.role == Role::Inspect,
+            ..Options::new(&definition.name)
+        }
+    }
 }
