@@ -105,6 +105,7 @@ impl Endpoint {
             let response = transmit(&request, &credentials, *deadline).map_err(unsent)?;
             let status = response.status().as_u16();
             if status < 300 {
+                self.remote.credentials.iter().for_each(|hook| hook.accepted(response.headers()));
                 return Ok(response);
             }
 

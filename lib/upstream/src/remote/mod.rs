@@ -32,6 +32,9 @@ pub trait Credentials: Send + Sync {
     /// Headers to add. An error is shown to the user, so it must hold no secret.
     fn headers(&self, request: &Outbound) -> Result<Vec<(String, String)>, String>;
 
+    /// Sees the headers of every response below 300.
+    fn accepted(&self, _headers: &HeaderMap) {}
+
     /// Hears of every status from 300 up, except on a session's GET stream and its DELETE.
     fn refused(&self, _refusal: &Refused) -> Verdict {
         Verdict::Default
