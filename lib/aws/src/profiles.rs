@@ -150,8 +150,7 @@ pub fn path(setting: String) -> PathBuf {
 
 /// The token in a file that another program keeps fresh.
 pub fn read_token(path: &Path) -> Result<String> {
-    let text = fs::read_to_string(path)
-        .map_err(|error| format!("cannot read the token file {}: {error}", path.display()))?;
+    let text = config::files::read_text(path).map_err(|error| error.to_string())?;
     match text.trim_start_matches('\u{feff}').trim() {
         "" => Err(format!("the token file {} is empty", path.display())),
         token => Ok(token.to_owned()),

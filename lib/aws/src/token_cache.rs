@@ -1,10 +1,9 @@
 //! The cache files of `aws sso login` and `aws login`, which other programs share.
 
-use std::fs;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use config::files::{self, Access, Staged};
 use ring::digest::{Algorithm, digest};
 
 use crate::reply::Document;
@@ -66,21 +65,14 @@ impl TokenCache {
     }
 
     fn read(&self) -> Result<Document> {
-        match fs::read_to_string(&self.path) {
-            Ok(text) => Ok(Document::parse(&text, self.path.display().to_string())),
-            Err(error) if error.kind() == ErrorKind::NotFound => Err(self.expired.clone()),
-            Err(error) => Err(format!("cannot read {}: {error}", self.path.display())),
-        }
+        let text = files::read_if_present(&self.path).map_err(|error| error.to_string())?;
+        Ok(Document::parse(&text.ok_or(&self.expired)?, self.path.display().to_string()))
     }
 
     fn write(&self, login: Document) -> Result<Document> {
-        let replace = || {
-            let mut file =
-                tempfile::NamedTempFile::new_in(self.path.parent().unwrap_or(&self.path))?;
-            std::io::Write::write_all(&mut file, login.value.to_string().as_bytes())?;
-            file.persist(&self.path).map_err(std::io::Error::from)
-        };
-        replace().map_err(|error| format!("cannot write {}: {error}", self.path.display()))?;
+        Staged::new(&self.path, login.value.to_string().as_bytes(), Access::Unchanged)
+            .and_then(Staged::replace)
+            .map_err(|error| error.to_string())?;
         Ok(login)
     }
 }
