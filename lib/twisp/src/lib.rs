@@ -1,1 +1,22 @@
-//! Twisp's token exchange, tool routing, GraphQL and the Codex launch.
+//! Twisp's cloud MCP as a `Server`, with direct GraphQL for local development, and the Codex launch.
+//!
+//! Knows no transport. Cloud credentials go only to the cloud and local ones only to the local
+//! endpoint. No tool call is sent twice, and no message quotes a token or a body from the cloud.
+
+mod bridge;
+mod catalog;
+mod cloud;
+pub mod codex;
+mod exchange;
+mod graphql;
+mod renewal;
+mod settings;
+mod sys;
+mod token;
+
+pub use bridge::{Bridge, disconnect};
+pub use settings::{Mode, Options, Settings};
+
+/// The name of the server and of its log.
+const NAME: &str = "twisp-mcp";
+const ACCOUNT_HEADER: &str = "x-twisp-account-id";

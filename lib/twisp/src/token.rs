@@ -1,0 +1,66 @@
+//! Where the cloud token comes from.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::{env, fs};
+
+use crate::Settings;
+use crate::exchange::Exchange;
+use crate::renewal::Renewal;
+
+pub enum Tokens {
+    /// Read for every request, so that another program can replace it.
+    File(PathBuf),
+    /// A fault is reported at first use, since local mode starts without the cloud.
+    Fixed(Result<String, String>),
+    Exchanged(Arc<Renewal>),
+}
+
+impl Tokens {
+    /// A token that was asked for never falls back to AWS, even when it is blank or unreadable.
+    pub fn from_env(settings: &Settings) -> Tokens {
+        let given = |name| {
+            Some(
+                env::var_os(name).filter(|value| !value.is_empty())?.to_string_lossy().into_owned(),
+            )
+        };
+        if let Some(path) = given("TWISP_MCP_TOKEN_FILE") {
+            return Tokens::File(aws::path(path.trim().to_owned()));
+        }
+        if let Some(token) = given("TWISP_MCP_BEARER_TOKEN") {
+            return Tokens::Fixed(
+                clean(&token).map_err(|fault| format!("TWISP_MCP_BEARER_TOKEN {fault}")),
+            );
+        }
+        let aws = aws::Provider::new(None, Some(settings.region.clone()));
+        match settings.issuer() {
+            Ok(issuer) => {
+                Tokens::Exchanged(Renewal::new(Exchange { issuer, aws, agent: net::agent() }))
+            }
+            Err(fault) => Tokens::Fixed(Err(fault)),
+        }
+    }
+
+    pub fn get(&self) -> Result<String, String> {
+        match self {
+            // The path is not shown: a token pasted into the wrong variable would be.
+            Tokens::File(path) => fs::read(path)
+                .map_err(|error| format!("cannot be read: {error}"))
+                .and_then(|bytes| Ok(clean(&String::from_utf8_lossy(&bytes))?))
+                .map_err(|fault| format!("the file named by TWISP_MCP_TOKEN_FILE {fault}")),
+            Tokens::Fixed(token) => token.clone(),
+            Tokens::Exchanged(renewal) => renewal.token(),
+        }
+    }
+}
+
+/// The token in a text that may have blanks and `Bearer ` around it.
+pub fn clean(text: &str) -> Result<String, &'static str> {
+    let text = text.trim_start_matches('\u{feff}').trim_start();
+    match text.strip_prefix("Bearer ").unwrap_or(text).trim() {
+        "" => Err("is empty"),
+        token if token.contains('\0') => Err("looks like UTF-16; save it as UTF-8"),
+        token if token.bytes().all(|c| matches!(c, b' '..=b'~')) => Ok(token.to_owned()),
+        _ => Err("must hold one line of ASCII text"),
+    }
+}
