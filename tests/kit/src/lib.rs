@@ -4,6 +4,7 @@ mod client;
 mod rng;
 mod sandbox;
 mod service;
+pub mod stand_in;
 mod web;
 
 pub use client::{Client, STATELESS, text_of};
