@@ -54,8 +54,7 @@ impl Exchange {
             }
             status => return Err(format!("{url} answered HTTP {status}")),
         }
-        // ureq refuses a body that reaches its limit.
-        let body = response.body_mut().with_config().limit(MOST_TOKEN_BYTES + 1).read_to_string();
+        let body = response.body_mut().with_config().limit(MOST_TOKEN_BYTES).read_to_string();
         let jwt = parse(&body.map_err(failed)?).ok_or("the reply is not a JWT with an expiry")?;
         if self.aws.clock().until(jwt.expiry) <= RENEW_AHEAD {
             return Err("the new token expires within a minute".into());
