@@ -185,10 +185,7 @@ impl Child {
 
     fn obituary(&self, status: io::Result<ExitStatus>) -> String {
         let status = status.map_or_else(|cause| cause.to_string(), |status| status.to_string());
-        match Vec::from(self.log.locked().last_words.clone()).join("\n") {
-            words if words.is_empty() => format!("the server has stopped ({status})"),
-            words => format!("the server has stopped ({status}); its last lines were:\n{words}"),
-        }
+        format!("the server has stopped ({status}){}", self.last_words())
     }
 }
 
@@ -228,5 +225,12 @@ impl Link for Child {
 
     fn close(&self) {
         self.life.change(|life| life.stopping = true);
+    }
+
+    fn last_words(&self) -> String {
+        match Vec::from(self.log.locked().last_words.clone()).join("\n") {
+            words if words.is_empty() => words,
+            words => format!("\nits last lines were:\n{words}"),
+        }
     }
 }

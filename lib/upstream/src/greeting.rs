@@ -151,9 +151,10 @@ impl Opener<'_> {
         let call = call.map_err(|failure| Failure::lost(failure.error))?;
         let refused =
             |reason: String| Failure::lost(Error::unavailable(self.home.options.masked(&reason)));
-        let answer = call
-            .poll(Some(self.deadline))
-            .unwrap_or_else(|| Err(Failure::lost(too_late(method::INITIALIZE))))?;
+        let answer = call.poll(Some(self.deadline)).unwrap_or_else(|| {
+            let words = router.link().map(|link| link.last_words()).unwrap_or_default();
+            Err(refused(format!("{}{words}", too_late(method::INITIALIZE))))
+        })?;
         let result = answer
             .map_err(|error| refused(format!("the server refused to initialize: {error}")))?;
         let version = result.get::<String>("protocolVersion").unwrap_or_default();

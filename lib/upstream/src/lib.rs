@@ -85,13 +85,18 @@ impl Options {
     }
 
     fn masked(&self, text: &str) -> String {
-        // Line by line, since that is how a secret of several lines would be logged.
-        let mut parts: Vec<&str> =
-            self.secrets.iter().flat_map(|secret| secret.lines()).map(str::trim).collect();
-        parts.retain(|part| part.len() >= 4);
-        parts.sort_by_key(|part| std::cmp::Reverse(part.len()));
-        parts.iter().fold(text.to_owned(), |text, part| text.replace(part, "***"))
+        masked(text, &self.secrets)
     }
+}
+
+/// A server's words, fit to be quoted in a failure.
+pub fn masked(text: &str, secrets: &[String]) -> String {
+    // Line by line, since that is how a secret of several lines would be logged.
+    let mut parts: Vec<&str> =
+        secrets.iter().flat_map(|secret| secret.lines()).map(str::trim).collect();
+    parts.retain(|part| part.len() >= 4);
+    parts.sort_by_key(|part| std::cmp::Reverse(part.len()));
+    parts.iter().fold(text.to_owned(), |text, part| text.replace(part, "***"))
 }
 
 /// Connects on first use, and again whenever the connection is lost.

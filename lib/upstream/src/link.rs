@@ -31,6 +31,11 @@ pub trait Link: Send + Sync {
 
     /// Opens the way for a handshake-era server's announcements, where they need one.
     fn listen(&self) {}
+
+    /// What the server last wrote beside the protocol, as lines to follow a failure's own.
+    fn last_words(&self) -> String {
+        String::new()
+    }
 }
 
 /// What HTTP needs to know about a request.
