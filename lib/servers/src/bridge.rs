@@ -39,7 +39,7 @@ impl Bridge {
             Connection::Stdio(process) if definition.tool_filter().is_none() => {
                 Ok(Bridge::Command(launcher.command(&definition, process)))
             }
-            _ => launcher.start(&definition, false).map(Bridge::Server),
+            _ => launcher.start(&definition, false).map(|launched| Bridge::Server(launched.server)),
         }
     }
 }

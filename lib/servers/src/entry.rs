@@ -93,7 +93,7 @@ impl Entry {
             .as_ref()
             .map_err(String::clone)
             .and_then(|server| self.launcher.start(server, shared));
-        started.unwrap_or_else(|fault| {
+        started.map(|launched| launched.server).unwrap_or_else(|fault| {
             state.definition = Err(fault.clone());
             Arc::new(Broken { fault, events: Events::default() })
         })

@@ -28,16 +28,32 @@ pub enum Role {
     Inspect,
 }
 
+pub struct Launched {
+    pub server: Arc<dyn Server>,
+    /// The process or connection behind it, unless it is built in.
+    pub upstream: Option<Arc<Upstream>>,
+}
+
 pub struct Launcher {
     settings: Settings,
     role: Role,
+    start_timeout: Option<Duration>,
     /// The latest, since what a child must not see changes with the other servers.
     config: Mutex<Option<Arc<Config>>>,
 }
 
 impl Launcher {
     pub fn new(settings: Settings, role: Role, config: Option<Arc<Config>>) -> Arc<Launcher> {
-        Arc::new(Launcher { settings, role, config: Mutex::new(config) })
+        Arc::new(Launcher { settings, role, start_timeout: None, config: Mutex::new(config) })
+    }
+
+    pub fn inspecting(
+        settings: Settings,
+        config: Option<Arc<Config>>,
+        start_timeout: Duration,
+    ) -> Arc<Launcher> {
+        let (start_timeout, config) = (Some(start_timeout), Mutex::new(config));
+        Arc::new(Launcher { settings, role: Role::Inspect, start_timeout, config })
     }
 
     pub fn set_config(&self, config: Arc<Config>) {
@@ -49,7 +65,9 @@ impl Launcher {
         self: &Arc<Self>,
         definition: &config::Server,
         shared: bool,
-    ) -> Result<Arc<dyn Server>, String> {
+    ) -> Result<Launched, String> {
+        let mut upstream = None;
+        let mut kept = |made: Upstream| upstream.insert(Arc::new(made)).clone();
         let server: Arc<dyn Server> = match &definition.connection {
             Connection::Builtin(name) => builtin::start(name, &self.settings)?,
             Connection::Stdio(process) => {
@@ -59,22 +77,23 @@ impl Launcher {
                 let stops_idle = matches!(self.role, Role::Gateway { .. });
                 let idle_timeout = (stops_idle && !idle_timeout.is_zero()).then_some(idle_timeout);
                 let target = Target::Child(Box::new(move || launcher.command(&server, &process)));
-                Arc::new(Upstream::new(
+                kept(Upstream::new(
                     target,
                     Options { idle_timeout, ..self.options(definition, shared) },
                 ))
             }
-            Connection::Remote(remote) => Arc::new(Upstream::new(
+            Connection::Remote(remote) => kept(Upstream::new(
                 Target::Remote(self.remote(remote)),
                 self.options(definition, shared),
             )),
         };
-        Ok(match definition.tool_filter() {
+        let server = match definition.tool_filter() {
             Some(allowed) => {
                 Arc::new(Filter { server, allowed: HashSet::from_iter(allowed.iter().cloned()) })
             }
             None => server,
-        })
+        };
+        Ok(Launched { server, upstream })
     }
 
     pub fn command(&self, definition: &config::Server, process: &Process) -> Command {
@@ -116,11 +135,13 @@ impl Launcher {
     }
 
     fn options(&self, definition: &config::Server, shared: bool) -> Options {
+        let usual = Options::new(&definition.name);
         Options {
             shared,
+            start_timeout: self.start_timeout.unwrap_or(usual.start_timeout),
             secrets: definition.secrets.clone(),
             quiet: self.role == Role::Inspect,
-            ..Options::new(&definition.name)
+            ..usual
         }
     }
 }
