@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
@@ -69,11 +69,7 @@ fn read(path: &Path, stamp: Stamp) -> Result<String, String> {
     if stamp.bytes > MAX_FILE_BYTES {
         return Err(format!("a prompt may be {} MiB at most", MAX_FILE_BYTES >> 20));
     }
-    match fs::read_to_string(path) {
-        Ok(text) if !text.contains('\0') => Ok(text),
-        Err(cause) if cause.kind() != ErrorKind::InvalidData => Err(cause.to_string()),
-        _ => Err("not UTF-8 text; save it as UTF-8".into()),
-    }
+    config::files::read_text(path).map_err(|cause| cause.to_string())
 }
 
 fn digest(value: &impl Hash) -> u64 {

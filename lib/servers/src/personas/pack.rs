@@ -37,7 +37,8 @@ impl Pack {
             let added = loaded.and_then(|prompt| pack.add(prompt));
             let added = added.map_err(|cause| format!("{}: {cause}", place.path));
             pack.problems.extend(added.clone().err());
-            by_file.push(((place.category, place.stem.to_lowercase()), added));
+            let category = added.as_ref().map_or(place.category, |prompt| prompt.category);
+            by_file.push(((category, place.stem.to_lowercase()), added));
         }
         for (key, added) in by_file {
             pack.index.entry(key).or_insert(added);
