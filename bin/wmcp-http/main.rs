@@ -3,6 +3,7 @@
 mod options;
 mod serve;
 mod site;
+mod systemd;
 
 use std::process::ExitCode;
 
@@ -15,6 +16,8 @@ const WMCP_HTTP: Program = Program {
     commands: &[
         Command::new("serve", "Serve each server at /NAME and /NAME/sse").flags(options::FLAGS),
         Command::new("token", "Print the bearer token that configured servers need"),
+        Command::new("systemd", "Print or install a user unit that serves with these flags")
+            .flags(&systemd::FLAGS),
         COMPLETIONS,
     ],
     default_command: Some("serve"),
@@ -25,6 +28,7 @@ const WMCP_HTTP: Program = Program {
 fn main() -> ExitCode {
     WMCP_HTTP.main(|args| match args.command {
         "token" => cli::print(format_args!("{}\n", config::gateway::token()?)),
+        "systemd" => systemd::run(&args),
         _ => serve::run(options::Options::resolve(&args)?),
     })
 }

@@ -1,11 +1,13 @@
 //! The flags of `serve`, resolved against the environment and `.env`.
 
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
-use cli::{Args, Flag};
+use cli::{Args, Failure, Flag};
 use servers::{Settings, Variables};
+use transport::http::TokenRule;
 
 pub const FLAGS: &[Flag] = &[
     Flag::value("config", "PATH", "The config file, instead of ~/.config/twmcp/config.toml"),
@@ -61,6 +63,19 @@ impl Options {
             personas: args.has("personas") || switch(&variables, "WMCP_ENABLE_PERSONAS")?,
             settings: variables.settings(args.path("personas-dir")),
         })
+    }
+
+    /// Who needs the token when we listen on these addresses.
+    pub fn token_rule(
+        &self,
+        mut addresses: impl Iterator<Item = IpAddr>,
+    ) -> cli::Result<TokenRule> {
+        match (addresses.all(|address| address.is_loopback()), self.no_auth) {
+            (true, true) => Ok(TokenRule::Never),
+            (true, false) => Ok(TokenRule::PrivateServers),
+            (false, false) => Ok(TokenRule::Always),
+            (false, true) => Err(Failure::Usage("--no-auth is accepted on loopback only".into())),
+        }
     }
 }
 

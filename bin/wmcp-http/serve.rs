@@ -4,7 +4,6 @@ use std::net::{SocketAddr, TcpListener};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use cli::Failure;
 use servers::{Registry, builtin};
 use transport::http::{self, Access, Front, TokenRule};
 use transport::service;
@@ -21,15 +20,7 @@ pub fn run(options: Options) -> cli::Result {
         listeners = http::bind(&options.host, options.port)?;
     }
     let addresses = listeners.iter().map(TcpListener::local_addr).collect::<Result<Vec<_>, _>>()?;
-    let on_loopback = addresses.iter().all(|address| address.ip().is_loopback());
-    let token = match (on_loopback, options.no_auth) {
-        (true, true) => TokenRule::Never,
-        (true, false) => TokenRule::PrivateServers,
-        (false, false) => TokenRule::Always,
-        (false, true) => {
-            return Err(Failure::Usage("--no-auth is accepted on loopback only".into()));
-        }
-    };
+    let token = options.token_rule(addresses.iter().map(SocketAddr::ip))?;
 
     let registry = registry(&options)?;
     let site = Site::new(registry.clone());

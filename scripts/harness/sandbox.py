@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -57,6 +58,9 @@ class Sandbox:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
         return path
+
+    def which(self, program: str) -> str:
+        return shutil.which(program, path=self.env["PATH"]) or program
 
     def run(
         self,

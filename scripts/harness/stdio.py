@@ -18,10 +18,10 @@ STATELESS_META = {
 Json = dict[str, Any]
 
 
-def encode(method: str, params: Json | None = None, number: int | None = None) -> bytes:
-    """A request, or without `number` a notification."""
-    identity = {} if number is None else {"id": number}
-    message = {"jsonrpc": "2.0", **identity, "method": method, "params": params or {}}
+def encode(method: str, params: Json | None = None, identity: int | str | None = None) -> bytes:
+    """A request, or without `identity` a notification."""
+    member = {} if identity is None else {"id": identity}
+    message = {"jsonrpc": "2.0", **member, "method": method, "params": params or {}}
     return json.dumps(message, separators=(",", ":")).encode()
 
 

@@ -44,7 +44,8 @@ impl Args {
         self.raw_operands.iter().map(|operand| text(operand).map(str::to_owned)).collect()
     }
 
-    fn raw(&self, flag: &str) -> impl Iterator<Item = &OsString> {
+    /// Every value given, as typed. A switch's is empty.
+    pub fn raw(&self, flag: &str) -> impl Iterator<Item = &OsString> {
         self.flags.iter().filter(move |(name, _)| *name == flag).map(|(_, value)| value)
     }
 }

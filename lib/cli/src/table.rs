@@ -91,15 +91,26 @@ pub const COMPLETIONS: Command =
         .completing(&["bash", "zsh", "fish", "powershell"]);
 
 /// Any flag may be repeated: [`Args`](crate::Args) gives the last value or all of them.
+#[derive(Clone, Copy)]
 pub struct Flag {
-    pub(crate) long: &'static str,
+    pub long: &'static str,
     pub(crate) short: Option<char>,
-    pub(crate) value: Option<&'static str>,
+    /// What help calls its value, if it takes one.
+    pub value: Option<&'static str>,
     pub(crate) choices: &'static [&'static str],
     pub(crate) help: &'static str,
 }
 
 impl Flag {
+    /// Two tables as one, for a command that takes another's flags too.
+    pub const fn join<const BOTH: usize>(first: &[Flag], second: &[Flag]) -> [Flag; BOTH] {
+        let mut both = [HELP; BOTH];
+        let (head, tail) = both.split_at_mut(first.len());
+        head.copy_from_slice(first);
+        tail.copy_from_slice(second);
+        both
+    }
+
     pub const fn switch(long: &'static str, help: &'static str) -> Self {
         Flag { long, short: None, value: None, choices: &[], help }
     }

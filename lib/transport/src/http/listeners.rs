@@ -3,17 +3,19 @@
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener, ToSocketAddrs};
 
-/// Listens on every address of `host`; for `localhost`, on both loopback addresses.
+/// Every address of `host`; for `localhost`, both loopback addresses.
+pub fn addresses(host: &str) -> Result<Vec<IpAddr>, String> {
+    if host.eq_ignore_ascii_case("localhost") {
+        return Ok(vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()]);
+    }
+    let found = (host.trim_matches(['[', ']']), 0).to_socket_addrs();
+    let found = found.map_err(|cause| format!("cannot find the address of `{host}`: {cause}"))?;
+    Ok(found.map(|found| found.ip()).collect())
+}
+
+/// Listens on all the [`addresses`] of `host`.
 pub fn bind(host: &str, port: u16) -> Result<Vec<TcpListener>, String> {
-    let addresses: Vec<IpAddr> = if host.eq_ignore_ascii_case("localhost") {
-        vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()]
-    } else {
-        let found = (host.trim_matches(['[', ']']), port).to_socket_addrs();
-        found
-            .map_err(|cause| format!("cannot find the address of `{host}`: {cause}"))?
-            .map(|found| found.ip())
-            .collect()
-    };
+    let addresses = addresses(host)?;
     // The port that the system picks for one address may be taken on the other.
     let tries = if port == 0 { 10 } else { 1 };
     let mut outcome = bind_all(&addresses, port);

@@ -21,7 +21,7 @@ use mcp::Server;
 use mcp::mirror::Mirrors;
 
 pub use access::{Access, TokenRule};
-pub use listeners::bind;
+pub use listeners::{addresses, bind};
 use replies::Replies;
 use sessions::Sessions;
 
