@@ -17,7 +17,6 @@ CACHE = Path(
     os.environ.get("WMCP_TOOLS_DIR")
     or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wmcp-toolkit"
 )
-STAGE = TARGET / "typescript"
 
 
 @dataclass(frozen=True)
@@ -69,16 +68,28 @@ def search_path(name: str) -> list[Path]:
     return [install(name) / "bin"]
 
 
-def typescript(source: Path) -> Path:
-    """A copy of a TypeScript file that Node can run, for it lies beside the pinned packages."""
-    copy = STAGE / source.resolve().relative_to(ROOT)
-    copy.parent.mkdir(parents=True, exist_ok=True)
-    (STAGE / "package.json").write_text('{"type": "module"}')
-    (STAGE / "node_modules").unlink(missing_ok=True)
-    (STAGE / "node_modules").symlink_to(install("typescript") / "node_modules")
-    for sibling in source.parent.glob("*.ts"):
-        shutil.copy(sibling, copy.parent)
-    return copy
+def javascript(source: Path) -> Path:
+    """What a TypeScript file of this tree compiles to."""
+    return compile_typescript() / source.resolve().relative_to(ROOT).with_suffix(".js")
+
+
+@functools.cache
+def compile_typescript() -> Path:
+    """Type-checks and compiles all of it, in a folder where it finds the pinned packages."""
+    stage = TARGET / "typescript"
+    shutil.rmtree(stage, ignore_errors=True)
+    stage.mkdir(parents=True)
+    (stage / "package.json").write_text('{"type": "module"}')
+    (stage / "node_modules").symlink_to(install("typescript") / "node_modules")
+    sources = [path for folder in ("scripts", "tests") for path in (ROOT / folder).rglob("*.ts")]
+    copies = [stage / source.relative_to(ROOT) for source in sources]
+    for source, copy in zip(sources, copies, strict=True):
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, copy)
+    options = ["--strict", "--skipLibCheck", "--module", "nodenext", "--types", "node"]
+    node, tsc = install("node") / "bin/node", stage / "node_modules/.bin/tsc"
+    subprocess.run([node, tsc, *options, *copies], cwd=stage, stdout=sys.__stderr__, check=True)
+    return stage
 
 
 def _fill(folder: Path, pin: Pin, conda: list[str]) -> None:
