@@ -1,5 +1,6 @@
 """What every suite uses: a sandbox, fair turns, readings of a process, and the table."""
 
+import math
 import statistics
 import time
 from collections.abc import Callable
@@ -13,7 +14,10 @@ HEADING = "| Case | Ours | Beside | Theirs | Ours is better by | Target |\n" + "
 
 @dataclass(frozen=True)
 class Row:
-    """One comparison. A unit that ends in `/s` is a rate; in any other, less is better."""
+    """One comparison. A unit that ends in `/s` is a rate; in any other, less is better.
+
+    `theirs` is NaN where the peer failed the case, which meets no target.
+    """
 
     case: str
     unit: str
@@ -28,7 +32,7 @@ class Row:
 
     @property
     def missed(self) -> bool:
-        return self.target is not None and self.ratio < self.target
+        return self.target is not None and not self.ratio >= self.target
 
     def __str__(self) -> str:
         ours, theirs = (f"{_figure(value)} {self.unit}" for value in (self.ours, self.theirs))
@@ -36,6 +40,8 @@ class Row:
             f"{self.target:g}x {'**missed**' if self.missed else 'met'}" if self.target else ""
         )
         cells = [self.case, ours, self.peer, theirs, f"{_figure(self.ratio)}x", verdict]
+        if math.isnan(self.theirs):
+            cells[3:5] = "fails", ""
         return f"| {' | '.join(cells)} |"
 
 
