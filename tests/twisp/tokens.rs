@@ -15,8 +15,12 @@ fn a_token_file_comes_first_and_is_read_for_each_request() {
     world.sandbox.write("token", "\u{feff} Bearer  first.SECRET\r\n");
     let mut client = open(world.cloud(&[FILE, TOKEN]).envs(KEYS));
     assert_eq!(whoami(&mut client), "first");
-    for (content, cause) in [("\n", "is empty"), ("a.SECRET\nb", "one line"), ("a\0b\0", "UTF-16")]
-    {
+    for (content, cause) in [
+        ("\n", "is empty"),
+        ("a.SECRET\nb", "one line"),
+        ("a\0b\0", "UTF-16"),
+        (&"x".repeat(65_537), "larger than"),
+    ] {
         world.sandbox.write("token", content);
         says(&failure(client.call("whoami", json!({}))), cause);
     }

@@ -6,12 +6,11 @@ use aws::{Provider, Signer};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
 use serde_json::{Value, json};
 
-use crate::token::clean;
+use crate::token::{MOST_BYTES, clean};
 
 /// A token is renewed once it has no more than this left.
 pub const RENEW_AHEAD: Duration = Duration::from_secs(60);
 const DEADLINE: Duration = Duration::from_secs(30);
-const MOST_TOKEN_BYTES: u64 = 65_536;
 const PRESIGNED_LIFETIME: Duration = Duration::from_secs(60);
 /// STS accepts a signature for 15 minutes, whatever its URL says.
 const PROOF_LIFETIME: Duration = Duration::from_secs(14 * 60);
@@ -54,7 +53,7 @@ impl Exchange {
             }
             status => return Err(format!("{url} answered HTTP {status}")),
         }
-        let body = response.body_mut().with_config().limit(MOST_TOKEN_BYTES).read_to_string();
+        let body = response.body_mut().with_config().limit(MOST_BYTES).read_to_string();
         let jwt = parse(&body.map_err(failed)?).ok_or("the reply is not a JWT with an expiry")?;
         if self.aws.clock().until(jwt.expiry) <= RENEW_AHEAD {
             return Err("the new token expires within a minute".into());

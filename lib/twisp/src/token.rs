@@ -1,12 +1,16 @@
 //! Where the cloud token comes from.
 
-use std::path::PathBuf;
+use std::env;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{env, fs};
 
 use crate::Settings;
 use crate::exchange::Exchange;
 use crate::renewal::Renewal;
+
+pub const MOST_BYTES: u64 = 65_536;
 
 pub enum Tokens {
     /// Read for every request, so that another program can replace it.
@@ -44,14 +48,23 @@ impl Tokens {
     pub fn get(&self) -> Result<String, String> {
         match self {
             // The path is not shown: a token pasted into the wrong variable would be.
-            Tokens::File(path) => fs::read(path)
-                .map_err(|error| format!("cannot be read: {error}"))
-                .and_then(|bytes| Ok(clean(&String::from_utf8_lossy(&bytes))?))
+            Tokens::File(path) => read(path)
                 .map_err(|fault| format!("the file named by TWISP_MCP_TOKEN_FILE {fault}")),
             Tokens::Fixed(token) => token.clone(),
             Tokens::Exchanged(renewal) => renewal.token(),
         }
     }
+}
+
+fn read(path: &Path) -> Result<String, String> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| format!("cannot be read: {error}"))?;
+    if bytes.len() as u64 > MOST_BYTES {
+        return Err(format!("is larger than {MOST_BYTES} bytes"));
+    }
+    Ok(clean(&String::from_utf8_lossy(&bytes))?)
 }
 
 /// The token in a text that may have blanks and `Bearer ` around it.
