@@ -1,15 +1,24 @@
 //! A server that can be exchanged for another while its clients stay connected.
 
+use std::collections::VecDeque;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use mcp::sync::Lock;
 use mcp::{
     Client, Context, Description, Error, Events, Object, Outcome, Request, Server, Watch, method,
 };
 
+/// How long, and how many, calls that stopped for input are remembered.
+const PAUSE_LIFE: Duration = Duration::from_secs(15 * 60);
+const MAX_PAUSES: usize = 1000;
+
 pub struct Slot {
     occupant: Mutex<Occupant>,
+    /// Oldest first.
+    pauses: Arc<Mutex<VecDeque<Pause>>>,
     events: Events,
 }
 
@@ -18,6 +27,18 @@ struct Occupant {
     _watch: Watch,
     /// The server's latest description, and ours made from it.
     described: Option<(Arc<Description>, Arc<Description>)>,
+}
+
+/// A call that stopped for input. Only the server that issued its state can continue it.
+struct Pause {
+    call: u64,
+    server: Arc<dyn Server>,
+    since: Instant,
+}
+
+fn fingerprint(request: &Request, state: &str) -> u64 {
+    let subject = request.subject_key().and_then(|key| request.params.get::<String>(key));
+    BuildHasherDefault::<DefaultHasher>::new().hash_one((&request.method, subject, state))
 }
 
 impl Occupant {
@@ -34,7 +55,11 @@ impl Occupant {
 impl Slot {
     pub fn new(server: Arc<dyn Server>) -> Slot {
         let events = Events::default();
-        Slot { occupant: Mutex::new(Occupant::new(server, &events)), events }
+        Slot {
+            occupant: Mutex::new(Occupant::new(server, &events)),
+            pauses: Arc::default(),
+            events,
+        }
     }
 
     /// Running calls finish on the old server.
@@ -52,6 +77,9 @@ impl Slot {
             .iter()
             .filter(offered)
             .for_each(|list| self.events.list_changed(list.notification));
+        if !self.pauses.locked().is_empty() {
+            self.expire_pauses_later();
+        }
         let uris = self.events.subscribed_uris();
         if !uris.is_empty() {
             // The new server may be slow to start, and may lack some of the resources.
@@ -63,6 +91,23 @@ impl Slot {
             };
             let _ = thread::Builder::new().spawn(move || uris.iter().map(subscribe).for_each(drop));
         }
+    }
+
+    /// Lets an old server go once the calls that it has paused are surely abandoned.
+    fn expire_pauses_later(&self) {
+        let pauses = Arc::downgrade(&self.pauses);
+        let _ = thread::Builder::new().spawn(move || {
+            thread::sleep(PAUSE_LIFE);
+            pauses.upgrade().inspect(|pauses| {
+                pauses.locked().retain(|pause| pause.since.elapsed() < PAUSE_LIFE)
+            });
+        });
+    }
+
+    fn resume(&self, call: u64) -> Option<Arc<dyn Server>> {
+        let mut pauses = self.pauses.locked();
+        let index = pauses.iter().rposition(|pause| pause.call == call)?;
+        pauses.remove(index).map(|pause| pause.server)
     }
 
     fn server(&self) -> Arc<dyn Server> {
@@ -93,7 +138,24 @@ impl Server for Slot {
     }
 
     fn call(&self, request: &Request, context: &Context) -> Outcome {
-        self.server().call(request, context)
+        let resumed =
+            context.retry.state.as_ref().and_then(|state| self.resume(fingerprint(request, state)));
+        let server = resumed.unwrap_or_else(|| self.server());
+        let outcome = server.call(request, context);
+        if let Some(state) =
+            outcome.as_ref().err().and_then(|error| error.needs.as_ref()?.state.as_ref())
+        {
+            let mut pauses = self.pauses.locked();
+            if pauses.len() == MAX_PAUSES {
+                pauses.pop_front();
+            }
+            pauses.push_back(Pause {
+                call: fingerprint(request, state),
+                server,
+                since: Instant::now(),
+            });
+        }
+        outcome
     }
 
     fn events(&self) -> &Events {

@@ -141,6 +141,13 @@ impl Client {
         self.begin("tools/call", json!({ "name": tool, "arguments": arguments }))
     }
 
+    /// Returns false for a stateless client on Streamable HTTP, which would have to disconnect.
+    pub fn cancel(&mut self, id: &Value) -> bool {
+        self.notify("notifications/cancelled", json!({ "requestId": id }));
+        self.meta.is_none()
+            || !matches!(&self.wire, Wire::Http { web, .. } if !web.url.contains("sessionId"))
+    }
+
     pub fn answer(&mut self, request: &Value, result: Value) {
         self.send_text(
             &json!({ "jsonrpc": "2.0", "id": request["id"], "result": result }).to_string(),

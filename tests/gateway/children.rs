@@ -1,0 +1,155 @@
+//! The life and death of child processes.
+
+use serde_json::json;
+use testkit::{Client, Run, Service, eventually, is_running, signal};
+
+use crate::*;
+
+#[test]
+fn a_child_starts_on_first_use_and_stops_when_idle() {
+    let marker = "[servers.marker]\ncommand = 'touch'\nargs = ['started']\n";
+    let gateway = Gateway::with(&(trouble("a", "both", "idle_timeout = 1") + marker));
+    let mut client = gateway.client("a", HANDSHAKE);
+    let first = pid(&mut client);
+    assert_eq!(client.text("sleep", json!({ "ms": 2000, "tag": "not idle" })), "not idle");
+    eventually("it stops", || !is_running(first));
+    assert_ne!(pid(&mut client), first);
+    assert!(!gateway.sandbox.path("project/started").exists());
+}
+
+#[test]
+fn a_death_fails_every_waiting_call_with_its_cause_and_the_next_call_works() {
+    for child in CHILDREN {
+        let gateway = Gateway::with(&trouble("a", child, "env.SECRET = 'hunter2-hunter2'"));
+        let [mut waiting, mut killer] = ERAS.map(|revision| gateway.client("a", revision));
+        subscribe(&mut waiting, HANDSHAKE, "x:y");
+        let call = waiting.begin_call("sleep", json!({ "ms": FOREVER }));
+        waiting.expect("notifications/message");
+        for error in [killer.call("die", json!({})), waiting.reply(&call)].map(error_of) {
+            assert!(
+                error.contains("exit status: 3") && error.ends_with("my last words: ***"),
+                "{error}"
+            );
+        }
+        assert_eq!(gateway.service.logged("last words"), "a: my last words: ***");
+        assert_eq!(killer.text("sleeping", json!({})), "0");
+        assert_eq!(killer.text("subscribed", json!({})), "x:y");
+
+        let call = waiting.begin_call("sleep", json!({ "ms": FOREVER }));
+        waiting.expect("notifications/message");
+        signal(pid(&mut killer), "KILL");
+        assert!(error_of(waiting.reply(&call)).contains("SIGKILL"));
+    }
+}
+
+#[test]
+fn one_bad_server_never_affects_another() {
+    let bad = "[servers.missing]\ncommand = 'no-such-program'\n[servers.unset]\ncommand = '${UNSET}'\n\
+        [servers.mute]\ncommand = 'sleep'\nargs = ['600']\n[servers.lost]\ncommand = 'sh'\ncwd = 'nowhere'\n[servers.typo]\ncomand = 'x'\n";
+    let gateway = Gateway::with(&(trouble("good", "both", "") + bad));
+    let mut waiting = gateway.client("mute", STATELESS);
+    waiting.begin("tools/list", json!({}));
+    for (name, cause) in [
+        ("missing", "command not found: no-such-program"),
+        ("unset", "UNSET is not set"),
+        ("lost", "is not a folder"),
+        ("typo", "comand"),
+    ] {
+        let error = error_of(gateway.client(name, STATELESS).request("tools/list", json!({})));
+        assert!(error.contains(cause), "{error}");
+    }
+    assert_eq!(gateway.client("good", HANDSHAKE).text("sleeping", json!({})), "0");
+}
+
+#[test]
+fn a_child_that_has_stopped_reading_blocks_no_cancellation() {
+    let gateway = Gateway::with(&trouble("a", "both", ""));
+    let mut client = gateway.client("a", HANDSHAKE);
+    let child = pid(&mut client);
+    signal(child, "STOP");
+    let stuck = client.begin_call("echo", json!({ "text": "x".repeat(1 << 20) }));
+    assert_eq!(client.request("ping", json!({}))["result"], json!({}));
+    client.cancel(&stuck);
+    signal(child, "CONT");
+    assert_eq!(pid(&mut client), child);
+}
+
+#[test]
+fn noise_on_either_stream_is_logged_and_skipped() {
+    let gateway = Gateway::with(&trouble("a", "both", ""));
+    let mut client = gateway.client("a", HANDSHAKE);
+    assert_eq!(client.text("stray", json!({})), "still here");
+    assert_eq!(gateway.service.logged("Server ready"), "a: not MCP, skipped: Server ready!");
+    assert_eq!(client.text("flood", json!({})), "dry");
+    gateway.service.logged("a: line 0 of a flood");
+    assert!(gateway.service.log().lines().count() < 20_000);
+}
+
+#[test]
+fn a_reply_past_the_limit_fails_its_call_and_spares_the_child() {
+    let gateway = Gateway::with(&trouble("a", "both", ""));
+    let mut client = gateway.client("a", HANDSHAKE);
+    let child = pid(&mut client);
+    assert!(error_of(client.call("big", json!({ "bytes": 64 << 20 }))).contains("64 MiB"));
+    assert_eq!(pid(&mut client), child);
+}
+
+#[test]
+fn old_servers_that_cannot_bear_discovery_are_reached() {
+    for quirk in ["ignores-strangers", "exits-at-strangers"] {
+        let gateway = Gateway::with(&trouble("a", quirk, ""));
+        assert!(gateway.client("a", STATELESS).text("any", json!({})).ends_with("nowhere"));
+    }
+}
+
+#[test]
+fn no_child_or_grandchild_outlives_a_stop() {
+    let mut gateway = Gateway::with(&(trouble("a", "both", "") + &trouble("b", "outstays", "")));
+    let mut client = gateway.client("a", HANDSHAKE);
+    let stubborn = gateway.client("b", HANDSHAKE).text("any", json!({})).replace(" nowhere", "");
+    let processes = [
+        pid(&mut client),
+        client.text("grandchild", json!({})).parse().unwrap(),
+        stubborn.parse().unwrap(),
+    ];
+    assert!(processes.into_iter().all(is_running));
+    assert_eq!(gateway.service.stop(), Some(0));
+    eventually("all are gone", || !processes.into_iter().any(is_running));
+}
+
+#[test]
+fn no_child_outlives_a_kill() {
+    let gateway = Gateway::with(&trouble("a", "outstays", ""));
+    let child = gateway
+        .client("a", HANDSHAKE)
+        .text("any", json!({}))
+        .replace(" nowhere", "")
+        .parse()
+        .unwrap();
+    drop(gateway);
+    eventually("it is gone", || !is_running(child));
+}
+
+#[test]
+fn a_child_sees_its_own_secrets_only() {
+    let servers = trouble("a", "both", "env.MINE = '${A_KEY}'")
+        + &trouble("b", "both", "env = { X = '${B_KEY}', Y = '${B_FILED}' }");
+    let sandbox = configured(&format!("env_file = 'secrets.env'\n{servers}"));
+    sandbox.write(".config/twmcp/secrets.env", "B_FILED=b-filed-secret\nUNUSED=unused-secret\n");
+    let token = Run::of(wmcp_http(&sandbox).arg("token")).stdout.trim().to_owned();
+    let header = format!("Bearer {token}");
+    let variables = [
+        ("A_KEY", "a-value"),
+        ("B_KEY", "b-secret"),
+        ("COPY", "b-filed-secret"),
+        ("HEADER", &header),
+        ("PLAIN", "kept"),
+    ];
+    let service = Service::start(wmcp_http(&sandbox).envs(variables));
+
+    let seen = Client::http(service.at("/a").with("Authorization", &header))
+        .open(HANDSHAKE, json!({}))
+        .text("env", json!({}));
+    assert!(seen.contains("MINE=a-value\n") && seen.contains("PLAIN=kept\n"), "{seen}");
+    assert!(!seen.contains("secret") && !seen.contains(&token), "{seen}");
+}

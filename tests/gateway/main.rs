@@ -1,0 +1,100 @@
+//! Configured servers through `wmcp serve` and `wmcp-http`.
+
+mod children;
+mod crossing;
+mod launcher;
+mod reload;
+mod remotes;
+mod sharing;
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+use testkit::{Client, STATELESS, Sandbox, Service, test_server};
+
+const HANDSHAKE: &str = "2025-11-25";
+const ERAS: [&str; 2] = [HANDSHAKE, STATELESS];
+const CHILDREN: [&str; 2] = ["handshake", "stateless"];
+const CONFIG: &str = ".config/twmcp/config.toml";
+const FOREVER: u64 = 600_000;
+
+/// A server's table: the troublemaker in this mode, and then `more`.
+fn trouble(name: &str, mode: &str, more: &str) -> String {
+    format!(
+        "[servers.{name}]\ncommand = {:?}\nargs = ['{mode}']\n{more}\n",
+        test_server("troublemaker")
+    )
+}
+
+fn configured(config: &str) -> Sandbox {
+    let sandbox = Sandbox::default();
+    sandbox.write(CONFIG, config);
+    sandbox
+}
+
+fn wmcp_serve(sandbox: &Sandbox, args: &[&str]) -> Command {
+    let mut command = sandbox.command(env!("CARGO_BIN_EXE_wmcp"));
+    command.arg("serve").args(args);
+    command
+}
+
+fn wmcp_http(sandbox: &Sandbox) -> Command {
+    sandbox.command(env!("CARGO_BIN_EXE_wmcp-http"))
+}
+
+struct Gateway {
+    service: Service,
+    sandbox: Sandbox,
+}
+
+impl Gateway {
+    fn with(config: &str) -> Gateway {
+        Gateway::in_home(configured(config))
+    }
+
+    fn in_home(sandbox: Sandbox) -> Gateway {
+        Gateway { service: Service::start(wmcp_http(&sandbox).arg("--no-auth")), sandbox }
+    }
+
+    fn client(&self, name: &str, revision: &str) -> Client {
+        Client::http(self.service.at(&format!("/{name}"))).open(revision, capable())
+    }
+}
+
+fn capable() -> Value {
+    json!({ "sampling": {}, "elicitation": {}, "roots": { "listChanged": true } })
+}
+
+fn pid(client: &mut Client) -> u32 {
+    client.text("pid", json!({})).parse().unwrap()
+}
+
+#[track_caller]
+fn error_of(reply: Value) -> String {
+    reply["error"]["message"].as_str().unwrap_or_else(|| panic!("{reply}")).to_owned()
+}
+
+/// Arguments for the `ask` tool.
+fn elicit(message: &str) -> Value {
+    let params =
+        json!({ "message": message, "requestedSchema": { "type": "object", "properties": {} } });
+    json!({ "question": { "method": "elicitation/create", "params": params } })
+}
+
+fn updated(uri: &str) -> Value {
+    json!({ "method": "notifications/resources/updated", "params": { "uri": uri } })
+}
+
+/// Asks for changes to the tools and to one resource, in the way of the client's era.
+fn subscribe(client: &mut Client, revision: &str, uri: &str) {
+    if revision == STATELESS {
+        client.begin("subscriptions/listen", json!({ "notifications": { "toolsListChanged": true, "resourceSubscriptions": [uri] } }));
+        let granted = client.expect("notifications/subscriptions/acknowledged");
+        assert_eq!(granted["params"]["notifications"]["resourceSubscriptions"], json!([uri]));
+    } else {
+        assert_eq!(
+            client.request("resources/subscribe", json!({ "uri": uri }))["result"],
+            json!({})
+        );
+    }
+}

@@ -1,0 +1,75 @@
+//! Remote servers, played by a second gateway.
+
+use serde_json::json;
+use testkit::{Client, Run, Sandbox, Service, eventually};
+
+use crate::*;
+
+#[test]
+fn a_remote_that_restarts_costs_only_the_calls_that_were_running() {
+    let sandbox = configured(
+        &(trouble("stateless", "both", "") + &trouble("sessions", "both", "share = false")),
+    );
+    for path in ["/stateless", "/sessions", "/stateless/sse"] {
+        let remote = Service::start(wmcp_http(&sandbox).arg("--no-auth"));
+        let port = remote.port.to_string();
+        let mut client = Client::stdio(&mut wmcp_serve(&sandbox, &[&remote.at(path).url]))
+            .open(HANDSHAKE, json!({}));
+        let call = client.begin_call("sleep", json!({ "ms": FOREVER }));
+        client.expect("notifications/message");
+
+        drop(remote);
+        assert!(error_of(client.reply(&call)).contains("broke off"), "{path}");
+        assert!(error_of(client.call("pid", json!({}))).contains("refused"), "{path}");
+        let _remote = Service::start(wmcp_http(&sandbox).args(["--no-auth", "--port", &port]));
+        assert_eq!(client.text("sleeping", json!({})), "0", "{path}");
+    }
+}
+
+#[test]
+fn headers_are_sent_and_a_refusal_shows_no_secret() {
+    let sandbox = configured(&trouble("a", "both", "tools = ['pid']"));
+    let remote = Service::start(&mut wmcp_http(&sandbox));
+    let token = Run::of(wmcp_http(&sandbox).arg("token")).stdout;
+    let url = remote.at("/a?key=query-secret").url;
+    let bridge = |token: &str| {
+        let mut command =
+            wmcp_serve(&sandbox, &[&url, "--header", "Authorization: Bearer ${TOKEN}"]);
+        Client::stdio(command.env("TOKEN", token)).open(STATELESS, json!({}))
+    };
+    assert_eq!(bridge(token.trim()).tool_names(), ["pid"]);
+    let error = error_of(bridge("wrong-secret").request("tools/list", json!({})));
+    assert!(error.contains("HTTP 401") && !error.contains("secret"), "{error}");
+}
+
+#[test]
+fn the_wrong_transport_is_named() {
+    let remote = Gateway::in_home(Sandbox::default());
+    let gateway = Gateway::with(&format!(
+        "[servers.a]\ntype = 'sse'\nurl = '{}'\n",
+        remote.service.at("/example").url
+    ));
+    assert!(
+        error_of(gateway.client("a", STATELESS).request("tools/list", json!({})))
+            .contains("try `type = \"http\"`")
+    );
+}
+
+#[test]
+fn a_server_that_points_back_at_the_gateway_is_an_error() {
+    let gateway = Gateway::in_home(Sandbox::default());
+    let url = gateway.service.at("").url;
+    let bridge =
+        format!("command = {:?}\nargs = ['serve', '{url}/bridged']", env!("CARGO_BIN_EXE_wmcp"));
+    gateway.sandbox.write(
+        CONFIG,
+        format!(
+            "[servers.direct]\ntype = 'http'\nurl = '{url}/direct'\n[servers.bridged]\n{bridge}\n"
+        ),
+    );
+    eventually("both are served", || gateway.service.at("/health").get().text().contains("direct"));
+    for name in ["direct", "bridged"] {
+        let error = error_of(gateway.client(name, STATELESS).request("tools/list", json!({})));
+        assert!(error.contains("points back at the gateway"), "{error}");
+    }
+}

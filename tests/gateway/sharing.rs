@@ -1,0 +1,129 @@
+//! Many clients on one child, and the cases in which they must not be.
+
+use std::collections::HashSet;
+use std::thread;
+
+use serde_json::{Value, json};
+use testkit::{Client, STATELESS, eventually, is_running, text_of};
+
+use crate::*;
+
+#[test]
+fn fifty_clients_with_the_same_ids_each_get_their_own() {
+    for child in CHILDREN {
+        let gateway = Gateway::with(&trouble("a", child, ""));
+        let visit = |index: usize| {
+            let (mut client, tag) =
+                (gateway.client("a", ERAS[index % 2]), format!("client {index}"));
+            for _ in 0..3 {
+                let params = json!({ "name": "sleep", "arguments": { "ms": 20, "tag": tag }, "_meta": { "progressToken": 1 } });
+                assert_eq!(text_of(&client.request("tools/call", params)), tag);
+                assert_eq!(client.expect("notifications/progress")["params"]["message"], tag);
+            }
+            assert!(client.leftovers().iter().all(|log| log["params"]["data"] == tag));
+            pid(&mut client)
+        };
+        let pids: HashSet<u32> = thread::scope(|scope| {
+            let visits: Vec<_> = (0..50).map(|index| scope.spawn(move || visit(index))).collect();
+            visits.into_iter().map(|visit| visit.join().unwrap()).collect()
+        });
+        assert_eq!(pids.len(), 1);
+    }
+}
+
+#[test]
+fn a_cancellation_stays_within_its_session() {
+    let gateway = Gateway::with(&trouble("a", "handshake", ""));
+    let [mut first, mut second] = [0, 1].map(|_| gateway.client("a", HANDSHAKE));
+    let call = first.begin_call("sleep", json!({ "ms": FOREVER }));
+    eventually("it runs", || second.text("sleeping", json!({})) == "1");
+    second.cancel(&call);
+    assert_eq!(second.text("sleeping", json!({})), "1");
+}
+
+#[test]
+fn a_question_that_could_be_for_either_client_is_put_to_neither() {
+    let gateway = Gateway::with(&trouble("a", "handshake", ""));
+    let [mut sleeper, mut asker] = [0, 1].map(|_| gateway.client("a", HANDSHAKE));
+    sleeper.begin_call("sleep", json!({ "ms": FOREVER }));
+    sleeper.expect("notifications/message");
+    assert!(error_of(asker.call("ask", elicit("Password?"))).contains("share = false"));
+    assert_eq!([sleeper.leftovers(), asker.leftovers()].concat(), [Value::Null; 0]);
+}
+
+#[test]
+fn only_the_client_that_was_asked_can_answer() {
+    let gateway = Gateway::with(&trouble("a", "handshake", ""));
+    let [mut asked, mut other] = [0, 1].map(|_| gateway.client("a", HANDSHAKE));
+    let call = asked.begin_call("ask", elicit("Name?"));
+    let question = asked.expect("elicitation/create");
+    other.answer(&question, json!({ "action": "accept" }));
+    asked.answer(&question, json!({ "action": "decline" }));
+    assert_eq!(text_of(&asked.reply(&call)), r#"{"action":"decline"}"#);
+}
+
+#[test]
+fn a_resource_is_watched_until_its_last_subscriber_leaves() {
+    for child in CHILDREN {
+        let gateway = Gateway::with(&trouble("a", child, ""));
+        let [mut first, mut second, mut bystander] =
+            [0, 1, 2].map(|_| gateway.client("a", HANDSHAKE));
+        subscribe(&mut first, HANDSHAKE, "x:y");
+        subscribe(&mut second, HANDSHAKE, "x:y");
+        first.request("resources/unsubscribe", json!({ "uri": "x:y" }));
+        bystander.text("announce", updated("x:y"));
+        second.expect("notifications/resources/updated");
+        assert_eq!([first.leftovers(), bystander.leftovers()].concat(), [Value::Null; 0]);
+        second.close();
+        eventually("the child is told", || bystander.text("subscribed", json!({})).is_empty());
+    }
+}
+
+/// The process and the root of a `wants-roots` child, for a client with this root.
+fn place(client: &mut Client, root: &str) -> (String, String) {
+    let text = client.text_answering("any", json!({}), |_| json!({ "roots": [{ "uri": root }] }));
+    text.split_once(' ').map(|(pid, root)| (pid.to_owned(), root.to_owned())).unwrap()
+}
+
+#[test]
+fn clients_with_different_roots_get_different_children() {
+    for revision in ERAS {
+        let gateway = Gateway::with(&trouble("a", "wants-roots", ""));
+        let mut rootless = Client::http(gateway.service.at("/a")).open(revision, json!({}));
+        rootless.tool_names();
+        let [one, two, one_again] = ["file:///1", "file:///2", "file:///1"]
+            .map(|root| place(&mut gateway.client("a", revision), root));
+        assert_eq!((&*one.1, &*two.1), ("file:///1", "file:///2"));
+        assert_ne!(one.0, two.0);
+        assert_eq!(one, one_again);
+        assert_eq!(place(&mut rootless, "").1, "nowhere");
+    }
+}
+
+#[test]
+fn a_client_whose_roots_change_is_served_with_the_new_ones() {
+    let gateway = Gateway::with(&trouble("a", "wants-roots", "tools = ['any']"));
+    let bridged =
+        Client::stdio(&mut wmcp_serve(&gateway.sandbox, &["a"])).open(HANDSHAKE, capable());
+    for mut client in [gateway.client("a", HANDSHAKE), bridged] {
+        for root in ["file:///1", "file:///2"] {
+            eventually("the child has the root", || place(&mut client, root).1 == root);
+            client.notify("notifications/roots/list_changed", json!({}));
+        }
+    }
+}
+
+#[test]
+fn an_unshared_server_runs_once_for_each_session() {
+    let gateway = Gateway::with(&trouble("a", "both", "share = false"));
+    let [mut first, mut second] = [0, 1].map(|_| gateway.client("a", HANDSHAKE));
+    let (first_pid, second_pid) = (pid(&mut first), pid(&mut second));
+    assert_ne!(first_pid, second_pid);
+    first.close();
+    eventually("its child stops with the session", || !is_running(first_pid));
+    assert_eq!(pid(&mut second), second_pid);
+
+    let mut stateless = gateway.client("a", STATELESS);
+    stateless.begin("server/discover", json!({}));
+    assert!(error_of(stateless.receive(|_| true)).contains("send `initialize`"));
+}
