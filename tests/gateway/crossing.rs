@@ -7,7 +7,8 @@ use crate::*;
 
 /// Runs `check` with a fresh client, and its revision, on each way to a troublemaker.
 fn on_every_route(check: impl Fn(&mut Client, &str) + Sync) {
-    let filter = "tools = ['echo', 'big', 'sleep', 'sleeping', 'ask', 'announce', 'subscribed']";
+    let filter =
+        "tools = ['pid', 'echo', 'big', 'sleep', 'sleeping', 'ask', 'announce', 'subscribed']";
     std::thread::scope(|scope| {
         for (child, revision) in
             CHILDREN.into_iter().flat_map(|child| ERAS.map(|revision| (child, revision)))
@@ -38,7 +39,15 @@ fn on_every_route(check: impl Fn(&mut Client, &str) + Sync) {
                 ];
                 for (route, client) in routes {
                     println!("{revision} client, {child} child: {route}");
-                    check(&mut client.open(revision, capable()), revision);
+                    let mut client = client.open(revision, capable());
+                    let child = pid(&mut client);
+                    check(&mut client, revision);
+                    let roots = |_: &Value| json!({ "roots": [{ "uri": "roots/list" }] });
+                    assert_eq!(
+                        client.text_answering("pid", json!({}), roots),
+                        child.to_string(),
+                        "the connection was not kept"
+                    );
                 }
             };
             std::thread::Builder::new()

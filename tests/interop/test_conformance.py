@@ -13,11 +13,15 @@ HANDSHAKE = "2025-11-25"
 STATELESS = "2026-07-28"
 REQUIRED = {HANDSHAKE: 30, STATELESS: 37}
 
-# docs/gateway.md gives the reasons.
-BEYOND_A_HANDSHAKE_CHILD = {
-    "input-required-result-basic-elicitation",
-    "input-required-result-capability-check",
-    "input-required-result-ignore-extra-params",
+# Wants a question under the key `user_name`; a handshake-era child's questions have no keys.
+BEYOND_A_HANDSHAKE_CHILD = {"input-required-result-basic-elicitation"}
+# These count rounds. Once such a child has asked for roots, as it has by their turn, the gateway
+# adds a round to learn the caller's. On a gateway of their own they pass.
+AFTER_ROOTS = {
+    "input-required-result-multi-round",
+    "input-required-result-multiple-input-requests",
+    "input-required-result-non-tool-request",
+    "input-required-result-request-state",
 }
 
 
@@ -42,10 +46,21 @@ def test_fixture(sandbox: Sandbox, revision: str) -> None:
     assert failures(sandbox, fixture.stdout.readline().decode().strip(), revision) == set()
 
 
+def gateway(sandbox: Sandbox, child: str) -> str:
+    config = sandbox.write("config.toml", f'[servers.a]\ncommand = "fixture"\nargs = ["{child}"]')
+    return sandbox.wmcp_http("--no-auth", "--config", config).url + "/a"
+
+
 @pytest.mark.parametrize("child", ["both", "handshake", "stateless"])
 @pytest.mark.parametrize("revision", REQUIRED)
 def test_through_the_gateway(sandbox: Sandbox, revision: str, child: str) -> None:
-    server = f'[servers.fixture]\ncommand = "fixture"\nargs = ["{child}"]\n'
-    gateway = sandbox.wmcp_http("--no-auth", "--config", sandbox.write("config.toml", server))
-    expected = BEYOND_A_HANDSHAKE_CHILD if (child, revision) == ("handshake", STATELESS) else set()
-    assert failures(sandbox, f"{gateway.url}/fixture", revision) == expected
+    translated = (child, revision) == ("handshake", STATELESS)
+    expected = BEYOND_A_HANDSHAKE_CHILD | AFTER_ROOTS if translated else set()
+    assert failures(sandbox, gateway(sandbox, child), revision) == expected
+
+
+@pytest.mark.parametrize("scenario", sorted(AFTER_ROOTS))
+def test_before_a_handshake_child_has_asked_for_roots(sandbox: Sandbox, scenario: str) -> None:
+    url = gateway(sandbox, "handshake")
+    selection = ["--scenario", scenario, "--spec-version", STATELESS]
+    assert ", 0 failed" in sandbox.run("conformance", "server", "--url", url, *selection).stdout

@@ -76,6 +76,7 @@ impl Opener<'_> {
         let agreed = if probe { self.probe(&router) } else { self.initialize(&router) };
         match agreed {
             Ok((revision, description)) => {
+                router.agreed(revision);
                 Ok(Greeting { router, revision, description: Arc::new(description) })
             }
             Err(failure) => {
@@ -106,7 +107,7 @@ impl Opener<'_> {
                 .ok()?
                 .ok()
                 .filter(|result| result.get("supportedVersions").is_some_and(includes_stateless))?;
-            router.set_stateless();
+
             Some((Revision::STATELESS, self.description(&result)))
         };
         match answer {

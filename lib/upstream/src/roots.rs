@@ -91,10 +91,9 @@ fn known_beforehand(
     {
         return Ok(None);
     }
-    let costs_a_round_trip =
-        !context.client.answers_live() && context.client.accepts(&question()).is_ok();
-    if costs_a_round_trip && !(request.may_need_input() && (habit == Habit::Unprompted || !shared))
-    {
+    // A stateless client can be asked only in calls; its lists come from a connection without roots.
+    let is_mute = !context.client.answers_live() && !request.may_need_input();
+    if is_mute && context.client.accepts(&question()).is_ok() {
         return Ok(None);
     }
     of_client(context).map(Some)

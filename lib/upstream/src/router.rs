@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use mcp::sync::{Lock, Mailbox};
 use mcp::{
     Cancel, Client, Context, Error, Id, Logs, Message, Object, Outcome, Packet, Peer, Request,
-    encode, meta, method,
+    Revision, encode, meta, method,
 };
 
 use crate::home::Home;
@@ -54,7 +54,8 @@ struct State {
     link: Option<Arc<dyn Link>>,
     retired: bool,
     closed: Option<Error>,
-    stateless: bool,
+    /// `None` until the greeting has succeeded.
+    revision: Option<Revision>,
     last_id: u64,
     calls: BTreeMap<u64, Pending>,
     questions: HashMap<Id, OpenQuestion>,
@@ -107,8 +108,8 @@ impl Router {
         self.state.locked().link()
     }
 
-    pub fn set_stateless(&self) {
-        self.state.locked().stateless = true;
+    pub fn agreed(&self, revision: Revision) {
+        self.state.locked().revision = Some(revision);
     }
 
     pub fn is_open(&self) -> bool {
@@ -172,7 +173,8 @@ impl Router {
 
     pub fn end(&self, id: u64, ended: Result<Outcome, Failure>) {
         let mut state = self.state.locked();
-        if let Err(failure) = &ended {
+        // During the greeting, refusals are how we find out what the server speaks.
+        if let (Err(failure), Some(_)) = (&ended, state.revision) {
             state.retired |= failure.kind == Kind::Unknown || !self.home.options.resend;
         }
         let call = state.calls.remove(&id);
@@ -296,7 +298,7 @@ impl Router {
 
     fn withdraw(&self, id: &Id) {
         let mut state = self.state.locked();
-        if state.stateless {
+        if state.is_stateless() {
             drop(state);
             // Such a server asks nothing; this is how it ends a listen request of ours.
             return id
@@ -381,6 +383,10 @@ impl Router {
 }
 
 impl State {
+    fn is_stateless(&self) -> bool {
+        self.revision.is_some_and(Revision::is_stateless)
+    }
+
     fn link(&self) -> Result<Arc<dyn Link>, Error> {
         self.link.clone().ok_or_else(|| {
             self.closed.clone().unwrap_or_else(|| Error::unavailable("not connected"))
@@ -389,7 +395,7 @@ impl State {
 
     /// A stateless server logs only for the requests that ask it to.
     fn owner_of_log(&self) -> Owner {
-        self.owner_among(|_, call| call.wants_logs || !self.stateless)
+        self.owner_among(|_, call| call.wants_logs || !self.is_stateless())
     }
 
     /// A call that has waited a while for one answer is not the one that asks now, if another can be.
