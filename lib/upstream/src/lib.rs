@@ -35,7 +35,7 @@ use link::Failure;
 use parking::Parked;
 use pool::{Lease, Pool};
 pub use remote::{Credentials, Outbound, Refused, Remote, Verdict};
-pub use shutdown::shut_down;
+pub use shutdown::{Chore, shut_down};
 pub use sys::become_command;
 
 pub enum Target {

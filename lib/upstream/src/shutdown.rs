@@ -42,7 +42,7 @@ pub(crate) fn enrol(router: &Arc<Router>) -> Result<(), Error> {
 }
 
 /// Holds up [`shut_down`] until it is dropped.
-pub(crate) struct Chore(());
+pub struct Chore(());
 
 impl Chore {
     pub fn begin() -> Chore {
