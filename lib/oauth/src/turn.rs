@@ -1,0 +1,99 @@
+//! Whose turn it is to ask the user, so that ten processes open one browser tab.
+//!
+//! The turn is a file lock, which a killed process gives up. A note beside it says what is being
+//! asked or, once that is over, what was asked last.
+
+use std::fs::{self, File, TryLockError};
+
+use config::files;
+use serde::{Deserialize, Serialize};
+
+use crate::store::Store;
+use crate::{Result, now};
+
+/// For this long after a prompt, only `wmcp login` repeats it.
+const QUIET_SECONDS: u64 = 5 * 60;
+const NOTE: &str = "prompt";
+
+#[derive(Serialize, Deserialize, PartialEq, Clone)]
+pub struct Question {
+    pub issuer: String,
+    pub scopes: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Note {
+    Asking { url: String },
+    Asked { question: Question, at: u64, failure: Option<String> },
+}
+
+pub struct Turn<'a> {
+    store: &'a Store,
+    _lock: File,
+}
+
+impl Turn<'_> {
+    /// `None` while it is another's.
+    pub fn take(store: &Store) -> Result<Option<Turn<'_>>> {
+        let path = store.beside("turn");
+        let take = || {
+            files::create_private_dir(path.parent().unwrap_or(&path))?;
+            let file = File::options().create(true).append(true).read(true).open(&path);
+            let file = file.map_err(files::failed("lock", &path))?;
+            match file.try_lock() {
+                Ok(()) => {
+                    // Only a process that was killed leaves one.
+                    if pending_url(store).is_some() {
+                        forget(store);
+                    }
+                    Ok(Some(Turn { store, _lock: file }))
+                }
+                Err(TryLockError::WouldBlock) => Ok(None),
+                Err(TryLockError::Error(error)) => Err(files::failed("lock", &path)(error)),
+            }
+        };
+        take().map_err(|error| error.to_string())
+    }
+
+    /// Fails if the user has only just been asked this, with what came of it.
+    pub fn check_is_new(&self, new: &Question) -> Result<()> {
+        let covers = |old: &Question| {
+            old.issuer == new.issuer && new.scopes.iter().all(|scope| old.scopes.contains(scope))
+        };
+        match read(self.store) {
+            Some(Note::Asked { question, at, failure })
+                if covers(&question) && now().abs_diff(at) < QUIET_SECONDS =>
+            {
+                Err(failure.unwrap_or_else(|| "the server refuses the sign-in just made".into()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn begin(&self, url: &str) -> Result<()> {
+        self.write(&Note::Asking { url: url.to_owned() })
+    }
+
+    pub fn end(self, question: Question, outcome: &Result<()>) {
+        // Without the note, the user is at worst asked again.
+        let _ = self.write(&Note::Asked { question, at: now(), failure: outcome.clone().err() });
+    }
+
+    fn write(&self, note: &Note) -> Result<()> {
+        let text = serde_json::to_vec(note).expect("a note is plain data");
+        files::write_private(&self.store.beside(NOTE), &text).map_err(|error| error.to_string())
+    }
+}
+
+/// Where the holder of the turn has sent the user.
+pub fn pending_url(store: &Store) -> Option<String> {
+    if let Note::Asking { url } = read(store)? { Some(url) } else { None }
+}
+
+pub fn forget(store: &Store) {
+    let _ = fs::remove_file(store.beside(NOTE));
+}
+
+fn read(store: &Store) -> Option<Note> {
+    serde_json::from_slice(&fs::read(store.beside(NOTE)).ok()?).ok()
+}

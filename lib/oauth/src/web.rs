@@ -1,0 +1,105 @@
+//! Requests to metadata documents and to an authorization server's endpoints.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use serde_json::Value;
+use ureq::http::header::{ACCEPT, LOCATION};
+use ureq::http::{Request, request};
+
+use crate::Result;
+use crate::url::Url;
+
+pub const DEADLINE: Duration = Duration::from_secs(30);
+const MAX_REPLY_BYTES: u64 = 1 << 20;
+const MAX_REDIRECTS: usize = 3;
+const MAX_QUOTED_CHARS: usize = 300;
+
+static AGENT: LazyLock<ureq::Agent> = LazyLock::new(net::agent);
+
+pub struct Reply {
+    pub status: u16,
+    /// `Null` if the body is not JSON.
+    pub json: Value,
+    location: Option<String>,
+}
+
+impl Reply {
+    pub fn is_success(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+
+    /// What went wrong, in the server's words where it has any.
+    pub fn complaint(&self, url: &str, secrets: &[&str]) -> String {
+        let words = ["error", "error_description"].map(|key| self.json[key].as_str());
+        let words: String = words.iter().flatten().map(|words| format!(": {words}")).collect();
+        let secrets = secrets.iter().filter(|secret| !secret.is_empty());
+        let words = secrets.fold(words, |words, secret| words.replace(secret, "***"));
+        format!("{} answered HTTP {}{}", net::redact(url), self.status, quotable(&words))
+    }
+}
+
+/// The JSON object at a URL that `server` has led to, or `None` if there is none.
+pub fn document(server: &Url, url: &str) -> Result<Option<Value>> {
+    let mut url = url.to_owned();
+    for _ in 0..=MAX_REDIRECTS {
+        let origin = server.admit(&url)?.origin;
+        let reply = send(&url, Request::get(&url), ())?;
+        match (reply.status, &reply.location) {
+            (300..400, Some(path)) if path.starts_with('/') => url = format!("{origin}{path}"),
+            (300..400, Some(other)) if server.admit(other).is_ok() => url.clone_from(other),
+            (429 | 500.., _) => return Err(reply.complaint(&url, &[])),
+            _ => return Ok((reply.is_success() && reply.json.is_object()).then_some(reply.json)),
+        }
+    }
+    Ok(None)
+}
+
+/// Follows no redirect, since the body may hold secrets.
+pub fn post(url: &str, headers: &[(&str, &str)], body: &str) -> Result<Reply> {
+    let request = Request::post(url);
+    send(
+        url,
+        headers.iter().fold(request, |request, (name, value)| request.header(*name, *value)),
+        body,
+    )
+}
+
+fn send(url: &str, request: request::Builder, body: impl ureq::AsSendBody) -> Result<Reply> {
+    let exchange = || {
+        let request = request.header(ACCEPT, "application/json").body(body)?;
+        let request = AGENT.configure_request(request).timeout_global(Some(DEADLINE)).build();
+        let (head, body) = AGENT.run(request)?.into_parts();
+        let body = body.into_with_config().limit(MAX_REPLY_BYTES).read_to_vec()?;
+        Ok(Reply {
+            status: head.status.as_u16(),
+            json: serde_json::from_slice(&body).unwrap_or_default(),
+            location: head
+                .headers
+                .get(LOCATION)
+                .and_then(|url| Some(url.to_str().ok()?.to_owned())),
+        })
+    };
+    // A switch of its own: cancelling the call that needed a refresh must not lose the new token.
+    net::Abort::default().watch(exchange).map_err(|error| net::describe(url, &error))
+}
+
+pub fn form(pairs: &[(&str, &str)]) -> String {
+    form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
+}
+
+/// A server's text, short and harmless enough for a terminal.
+pub fn quotable(text: &str) -> String {
+    text.chars().take(MAX_QUOTED_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect()
+}
+
+/// The strings in a JSON array.
+pub fn strings(array: &Value) -> Vec<String> {
+    let items = array.as_array().into_iter().flatten();
+    items.filter_map(Value::as_str).map(str::to_owned).collect()
+}
+
+/// A JSON string that is not empty.
+pub fn text(value: &Value) -> Option<String> {
+    value.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
+}
