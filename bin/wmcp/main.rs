@@ -1,5 +1,6 @@
 //! `wmcp`: any server on stdio.
 
+mod login;
 mod serve;
 
 use std::process::ExitCode;
@@ -13,6 +14,7 @@ const AGENT: Flag = Flag::value("agent", "AGENT", "Apply this agent's overrides"
 const HEADER: Flag =
     Flag::value("header", "'NAME: VALUE'", "Send this to a URL; ${VAR} is expanded").short('H');
 const GATEWAY: Flag = Flag::value("gateway", "URL", "Reach NAME through the wmcp-http at this URL");
+const SCOPE: Flag = Flag::value("scope", "SCOPE", "Ask for this scope as well");
 const PERSONAS_DIR: Flag =
     Flag::value("personas-dir", "DIR", "The prompt pack of `personas` [PERSONAS_DIR]");
 
@@ -24,13 +26,23 @@ const WMCP: Program = Program {
         Command::new("serve", "Serve a configured server, `example`, `personas` or a URL on stdio")
             .operands("NAME|URL")
             .flags(&[CONFIG, AGENT, HEADER, GATEWAY, PERSONAS_DIR]),
+        Command::new("login", "Sign in to a remote server, once for all agents")
+            .operands("NAME|URL")
+            .flags(&[CONFIG, AGENT, HEADER, SCOPE]),
+        Command::new("logout", "Revoke and delete a server's sign-in")
+            .operands("NAME|URL")
+            .flags(&[CONFIG, AGENT]),
         COMPLETIONS,
     ],
     ..Program::BASE
 };
 
 fn main() -> ExitCode {
-    WMCP.main(|args| serve::run(&args))
+    WMCP.main(|args| match args.command {
+        "login" => login::login(&args),
+        "logout" => login::logout(&args),
+        _ => serve::run(&args),
+    })
 }
 
 /// The server that the first operand names.

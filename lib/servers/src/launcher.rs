@@ -11,7 +11,7 @@ use mcp::sync::Lock;
 use upstream::{Options, Remote, Target, Upstream};
 
 use crate::filter::Filter;
-use crate::{Settings, builtin, environment};
+use crate::{Settings, auth, builtin, environment};
 
 /// Holds the marks of the gateways above a process, so that each knows its own requests again.
 const VIA_VARIABLE: &str = "WMCP_VIA";
@@ -83,7 +83,7 @@ impl Launcher {
                 ))
             }
             Connection::Remote(remote) => kept(Upstream::new(
-                Target::Remote(self.remote(remote)),
+                Target::Remote(self.remote(&definition.name, remote)),
                 self.options(definition, shared),
             )),
         };
@@ -112,12 +112,14 @@ impl Launcher {
         command
     }
 
-    fn remote(&self, remote: &config::Remote) -> Remote {
+    fn remote(&self, name: &str, remote: &config::Remote) -> Remote {
         let via = self.via().map(|via| ("Via".to_owned(), via));
+        let (config, may_ask) = (self.config.locked().clone(), self.role == Role::Bridge);
         Remote {
+            url: remote.url.clone(),
+            credentials: auth::credentials(name, remote, config, may_ask),
             headers: remote.headers.iter().cloned().chain(via).collect(),
             legacy_sse: remote.transport == Transport::Sse,
-            ..Remote::new(&remote.url)
         }
     }
 
