@@ -127,3 +127,12 @@ fn an_unshared_server_runs_once_for_each_session() {
     stateless.begin("server/discover", json!({}));
     assert!(error_of(stateless.receive(|_| true)).contains("send `initialize`"));
 }
+
+#[test]
+fn a_child_of_both_eras_hears_each_client_in_its_own() {
+    let gateway = Gateway::with(&trouble("a", "both", ""));
+    let [mut old, mut new] = ERAS.map(|revision| gateway.client("a", revision));
+    let question = new.call("ask", elicit("Name?"));
+    assert!(question["result"]["inputRequests"]["question"].is_object(), "{question}");
+    assert_eq!(pid(&mut old), pid(&mut new));
+}

@@ -112,7 +112,6 @@ def test_same_answers(
     assert ours == theirs
 
 
-@pytest.mark.xfail(reason="a child that knows both eras is spoken to in the stateless one")
 def test_a_child_of_both_eras_asks_midway(sandbox: Sandbox) -> None:
     assert (
         through_gateway(sandbox, "sdk-1", "http", PYTHON).call("greet_midway").text == "Hello, Ada"

@@ -13,6 +13,7 @@ use crate::router::{Event, Question, Router, SIBLING_WINDOW};
 
 /// Dropping a call that has not ended cancels it at the server.
 pub struct Call {
+    pub is_stateless: bool,
     id: u64,
     router: Arc<Router>,
     events: Arc<Mailbox<Event>>,
@@ -46,7 +47,9 @@ impl Call {
         stateless: Option<Stateless>,
     ) -> Result<Call, Failure> {
         let events = Arc::default();
-        let (id, link) = router.begin(request, context, &events)?;
+        let is_stateless = stateless.is_some();
+        let may_ask = request.may_need_input() && !is_stateless;
+        let (id, link) = router.begin(may_ask, context, &events)?;
         let (mut added, mirrored) =
             stateless.map_or((Object::new(), None), |era| (era.meta, Some(era.headers)));
         if context.progress_token.is_some() {
@@ -59,11 +62,11 @@ impl Call {
                 &request.params.get::<Object>(meta::META).unwrap_or_default().overlaid(&added),
             );
         }
-        if mirrored.is_some() {
+        if is_stateless {
             context.retry.add_to(&mut patch);
         }
         let opens = matches!(&*request.method, method::INITIALIZE | method::DISCOVER);
-        let closing_cancels = mirrored.is_some() && link.has_streams();
+        let closing_cancels = is_stateless && link.has_streams();
         link.request(
             id,
             encode::request(id, request, &patch),
@@ -72,6 +75,7 @@ impl Call {
         let notify_on_cancel = !opens && !closing_cancels;
         let router = router.clone();
         Ok(Call {
+            is_stateless,
             id,
             router,
             events,

@@ -1,7 +1,7 @@
 //! A greeted server: puts requests into its era's form, and its answers into the seam's.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use mcp::mirror::Mirrors;
@@ -11,9 +11,11 @@ use mcp::{
     Revision, encode, meta, method, tools,
 };
 
+use crate::Target;
 use crate::call::{Call, Stateless, too_late};
-use crate::greeting::{Greeting, stateless_meta};
+use crate::greeting::{self, Greeting, stateless_meta};
 use crate::link::{Failure, Kind};
+use crate::roots::Habit;
 use crate::router::Router;
 
 /// For the requests that we make beside a client's own.
@@ -34,6 +36,7 @@ pub struct Connection {
     log_level: Mutex<Option<Level>>,
     /// A stateless server's open listen request.
     listening: Mutex<Option<Call>>,
+    serves_both_eras: OnceLock<bool>,
 }
 
 impl Connection {
@@ -41,16 +44,40 @@ impl Connection {
         let mirrors = (revision.is_stateless()
             && router.link().is_ok_and(|link| link.has_streams()))
         .then(Mirrors::default);
-        let (primed, log_level, listening) = Default::default();
-        Connection { router, revision, description, primed, mirrors, log_level, listening }
+        let (primed, log_level, listening, serves_both_eras) = Default::default();
+        Connection {
+            router,
+            revision,
+            description,
+            primed,
+            mirrors,
+            log_level,
+            listening,
+            serves_both_eras,
+        }
     }
 
-    pub fn is_stateless(&self) -> bool {
+    fn is_stateless(&self) -> bool {
         self.revision.is_stateless()
     }
 
+    /// Whether this client's calls go out as stateless ones. A child that has shaken hands with
+    /// one client may take another's as they are, which spares them translation.
+    pub fn is_stateless_for(&self, context: &Context) -> bool {
+        let home = &self.router.home;
+        // Older servers may not survive a method that they do not know.
+        let may_serve_both =
+            matches!(home.target, Target::Child(_)) && self.revision == Revision::LAST_HANDSHAKE;
+        let would_gain = context.peer.is_some() && !context.client.answers_live();
+        self.is_stateless()
+            || may_serve_both
+                && would_gain
+                && home.roots_habit() == Habit::Never
+                && *self.serves_both_eras.get_or_init(|| greeting::serves_both_eras(&self.router))
+    }
+
     pub fn start(&self, request: &Request, context: &Context) -> Result<Call, Failure> {
-        if !self.is_stateless() {
+        if !self.is_stateless_for(context) {
             self.widen_logs(context.logs);
             return Call::start(&self.router, request, context, None);
         }
@@ -65,9 +92,14 @@ impl Connection {
         Call::start(&self.router, request, context, Some(Stateless { meta, headers }))
     }
 
-    pub fn interpret(&self, request: &Request, outcome: Outcome) -> Result<Outcome, Failure> {
+    pub fn interpret(
+        &self,
+        call: &Call,
+        request: &Request,
+        outcome: Outcome,
+    ) -> Result<Outcome, Failure> {
         match outcome {
-            _ if !self.is_stateless() => Ok(outcome),
+            _ if !call.is_stateless => Ok(outcome),
             Ok(result) => Ok(self.plain_result(request, result)),
             Err(error)
                 if error.code == Error::HEADER_MISMATCH && request.method == method::CALL_TOOL =>

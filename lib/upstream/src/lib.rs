@@ -153,7 +153,7 @@ impl Upstream {
     ) -> Result<Outcome, Failure> {
         loop {
             match call.wait(request, context) {
-                Stop::Ended(ended) => return lease.connection().interpret(request, ended?),
+                Stop::Ended(ended) => return lease.connection().interpret(&call, request, ended?),
                 Stop::RootsWanted => roots::supply(&mut call, &lease, request, context),
                 Stop::NeedsInput => return Ok(Err(self.pool.parking.park(call, lease, request))),
             }

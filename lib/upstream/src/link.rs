@@ -60,6 +60,8 @@ pub enum Kind {
     Unknown,
     /// Any other HTTP status.
     Status(u16),
+    /// An answer came, and is of no use.
+    Unfit,
     /// It may have run.
     Lost,
 }

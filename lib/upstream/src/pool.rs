@@ -10,6 +10,7 @@ use mcp::{Context, Description, Error, Object, Outcome, method};
 
 use crate::call::too_late;
 use crate::connection::Connection;
+use crate::greeting::Opening;
 use crate::home::Home;
 use crate::parking::Parking;
 use crate::roots::Roots;
@@ -35,6 +36,8 @@ struct State {
     seats: Vec<Seat>,
     description: Option<Arc<Description>>,
     status: Status,
+    /// How the latest client would open a connection.
+    opening: Opening,
     failures_in_a_row: u32,
     last_failure: Option<Instant>,
 }
@@ -100,7 +103,7 @@ impl Pool {
         context: &Context,
     ) -> Result<Lease, Error> {
         self.home.meet(context);
-        let hold = self.take_seat(roots, self.home.identity(context))?;
+        let hold = self.take_seat(roots, Some(context))?;
         if hold.promise.peek().is_none() {
             let promise = Arc::downgrade(&hold.promise);
             context.cancel.on_cancel(move || {
@@ -165,8 +168,14 @@ impl Pool {
         }
     }
 
-    fn take_seat(self: &Arc<Self>, roots: Option<&Roots>, client: u64) -> Result<Hold, Error> {
+    fn take_seat(
+        self: &Arc<Self>,
+        roots: Option<&Roots>,
+        caller: Option<&Context>,
+    ) -> Result<Hold, Error> {
+        let client = caller.map_or(0, |context| self.home.identity(context));
         let mut state = self.state.locked();
+        state.opening = caller.map_or(state.opening, Opening::of);
         state.drop_spent(&self.home);
         let matching = state.seats.iter().position(|seat| seat.roots.as_ref() == roots);
         let vacant = || {
@@ -193,9 +202,11 @@ impl Pool {
         let (promise, now) = (Arc::<Promise>::default(), Instant::now());
         let (pool, home, kept, pause) =
             (Arc::downgrade(self), self.home.clone(), promise.clone(), state.backoff());
+        let opening = state.opening;
         let keeper = move || {
             thread::sleep(pause);
-            let made = greeting::greet(&home).map(|greeting| Arc::new(Connection::new(greeting)));
+            let made =
+                greeting::greet(&home, opening).map(|greeting| Arc::new(Connection::new(greeting)));
             let connection = made.as_ref().map(Arc::downgrade).unwrap_or_default();
             pool.upgrade().inspect(|pool| pool.welcome(&kept, made));
             drop(kept);
@@ -250,7 +261,7 @@ fn keep(pool: &Weak<Pool>, connection: &Weak<Connection>) {
         let Some(connection) = connection.upgrade() else {
             pool.state.locked().drop_spent(&pool.home);
             if !pool.subscriptions.locked().is_empty() && pool.state.locked().seats.is_empty() {
-                let _ = pool.take_seat(None, 0);
+                let _ = pool.take_seat(None, None);
             }
             return;
         };

@@ -67,7 +67,7 @@ pub fn lease(pool: &Arc<Pool>, request: &Request, context: &Context) -> Result<L
         }
         // Our own question about roots is the only one whose state such a server's calls can carry.
         if context.retry.state.is_some()
-            && !lease.connection().is_stateless()
+            && !lease.connection().is_stateless_for(context)
             && !context.retry.answers.contains_key(KEY)
         {
             return Err(Error::stale_state());

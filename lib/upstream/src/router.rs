@@ -147,7 +147,7 @@ impl Router {
     /// Gives a call an id that is never used again.
     pub fn begin(
         &self,
-        request: &Request,
+        may_ask: bool,
         context: &Context,
         events: &Arc<Mailbox<Event>>,
     ) -> Result<(u64, Arc<dyn Link>), Failure> {
@@ -155,7 +155,7 @@ impl Router {
         let link = state.link().map_err(|error| Failure { kind: Kind::NotRun, error })?;
         state.last_id += 1;
         let id = state.last_id;
-        let (client, may_ask) = (self.home.identity(context), request.may_need_input());
+        let client = self.home.identity(context);
         let (peer, wants_logs) = (context.peer.clone(), context.logs != Logs::Off);
         state.calls.insert(
             id,

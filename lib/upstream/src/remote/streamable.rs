@@ -98,7 +98,7 @@ impl Streamable {
             let error = Error::unavailable(
                 "the reply is not MCP; check the URL's path and the server's `type`",
             );
-            return Err(Failure { kind: Kind::Status(200), error }.into());
+            return Err(Failure { kind: Kind::Unfit, error }.into());
         }
         Ok(())
     }
