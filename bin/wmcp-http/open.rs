@@ -1,0 +1,16 @@
+//! `wmcp-http open`.
+
+use cli::{Args, Flag};
+use servers::{Passes, Variables};
+
+use crate::options;
+
+pub const FLAGS: &[Flag] = &[
+    Flag::value("port", "PORT", "The gateway's port, 8820 by default [MCP_PORT]"),
+    Flag::switch("print", "Only print the link, which works once, within two minutes"),
+];
+
+pub fn run(args: &Args) -> cli::Result {
+    let url = Passes::fetch_url(options::port(args, &Variables::load())?)?;
+    cli::print(format_args!("{url}\n"))
+}

@@ -1,0 +1,26 @@
+//! The status page: three source files, served as one that loads nothing else.
+
+use transport::http::Page;
+
+const HTML: &str = include_str!("status.html");
+const STYLE: &str = include_str!("status.css");
+const SCRIPT: &str = include_str!("status.js");
+
+/// It holds no data, so anyone may have it.
+pub fn render() -> Page {
+    let nonce = mcp::unguessable();
+    let assets = format!(
+        "<style nonce=\"{nonce}\">\n{STYLE}</style>\n<script type=\"module\" nonce=\"{nonce}\">\n{SCRIPT}</script>\n</head>"
+    );
+    // With trusted types, the browser itself refuses to take a string for markup.
+    let policy = format!(
+        "default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; connect-src 'self'; \
+         img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+         require-trusted-types-for 'script'"
+    );
+    let headers = vec![
+        ("Content-Type", "text/html; charset=utf-8".into()),
+        ("Content-Security-Policy", policy),
+    ];
+    Page { status: 200, headers, body: HTML.replacen("</head>", &assets, 1).into() }
+}

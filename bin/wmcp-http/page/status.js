@@ -1,0 +1,339 @@
+// Polls the gateway and fills in the templates. What servers say is only ever set as text.
+
+/**
+ * @typedef {{name: string, description: string, calls: number, errors: number}} Tool
+ * @typedef {{request: string, message: string, seconds_ago: number}} LastError
+ * @typedef {{servers: Server[], locked: boolean}} Overview
+ * @typedef {"stdio" | "http"} Route
+ *
+ * @typedef {object} Server
+ * @property {string} name
+ * @property {string | null} agent
+ * @property {string} state
+ * @property {string | null} fault
+ * @property {string | null} kind
+ * @property {string | null} revision
+ * @property {boolean} needs_token
+ * @property {number} clients
+ * @property {string[]} client_names
+ * @property {number} connections
+ * @property {number} calls
+ * @property {number} errors
+ * @property {number} running_calls
+ * @property {{median_ms: number | null, p95_ms: number | null}} latency
+ * @property {LastError | null} last_error
+ * @property {number | null} tool_count
+ * @property {Tool[]} tools
+ */
+
+const POLL_MS = 1000;
+const PATIENCE_MS = 10_000;
+const BARS = 30;
+const BAR_MS = 2000;
+const NOTHING = "–";
+const ON_LOOPBACK = ["localhost", "127.0.0.1", "[::1]"].includes(location.hostname);
+
+const exact = new Intl.NumberFormat("en");
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+
+/** @type {(root: ParentNode, selector: string) => HTMLElement} */
+const find = (root, selector) => /** @type {HTMLElement} */ (root.querySelector(selector));
+
+/** @type {(id: string) => HTMLElement} */
+const stamp = (id) => {
+  const template = /** @type {HTMLTemplateElement} */ (find(document, `#${id}`));
+  return /** @type {HTMLElement} */ (template.content.firstElementChild?.cloneNode(true));
+};
+
+/**
+ * Sets text by class name. What has not changed is left alone, so that it stays selected.
+ * @param {ParentNode} root
+ * @param {Record<string, string>} texts
+ */
+function fill(root, texts) {
+  for (const [name, text] of Object.entries(texts)) {
+    const element = find(root, `.${name}`);
+    if (element.textContent !== text) element.textContent = text;
+    element.classList.toggle("nothing", text === NOTHING || text === "0");
+  }
+}
+
+/** @type {(count: number) => string} */
+const figure = (count) => (count < 100_000 ? exact : compact).format(count);
+
+/** @type {(count: number, noun: string) => string} */
+const counted = (count, noun) => (count ? `${figure(count)} ${noun}${count > 1 ? "s" : ""}` : "");
+
+/** @param {number | null} ms */
+function duration(ms) {
+  if (ms === null) return NOTHING;
+  if (ms < 0.1) return "<0.1 ms";
+  return ms < 999.5 ? `${ms.toFixed(ms < 10 ? 1 : 0)} ms` : `${(ms / 1000).toFixed(1)} s`;
+}
+
+/** @param {number} seconds */
+function ago(seconds) {
+  if (seconds < 60) return `${seconds} s ago`;
+  if (seconds < 3600) return `${Math.floor(seconds / 60)} min ago`;
+  return `${Math.floor(seconds / 3600)} h ago`;
+}
+
+/**
+ * What goes into a client's `mcpServers`. Neither form holds the token.
+ * @param {Server} server
+ * @param {Route} route
+ */
+function clientEntry({ name, agent, needs_token }, route) {
+  const query = agent === null ? "" : `?agent=${encodeURIComponent(agent)}`;
+  const url = new URL(`./${encodeURIComponent(name)}${query}`, location.href).href;
+  const flags = ["--gateway", location.origin, ...(agent === null ? [] : ["--agent", agent])];
+  const args = ["serve", ...flags, ...(name.startsWith("-") ? ["--"] : []), name];
+  const headers = needs_token ? { Authorization: "Bearer TOKEN" } : undefined;
+  const entry = route === "http" ? { type: "http", url, headers } : { command: "wmcp", args };
+  const json = JSON.stringify({ mcpServers: { [name]: entry } }, null, 2);
+  return json.replace(/\[\n[\s\S]*\]$/m, () => `[${args.map((arg) => JSON.stringify(arg)).join(", ")}]`);
+}
+
+/** The calls and errors of the last minute, as far as this page has seen them. */
+class Activity {
+  /** @type {{bar: number, calls: number, errors: number}[]} */
+  bars = [];
+  /** @type {{time: number, calls: number, errors: number} | undefined} */
+  previous;
+
+  /** @param {Server} server */
+  add({ calls, errors }) {
+    const [time, previous] = [Date.now(), this.previous];
+    const bar = Math.floor(time / BAR_MS);
+    this.previous = { time, calls, errors };
+    this.bars = this.bars.filter((old) => old.bar > bar - BARS);
+    if (this.bars.at(-1)?.bar !== bar) this.bars.push({ bar, calls: 0, errors: 0 });
+    // After a pause or a restart, nobody knows when the calls were made.
+    if (!previous || time - previous.time > 2 * BAR_MS || calls < previous.calls) return;
+    const last = this.bars[this.bars.length - 1];
+    last.calls += calls - previous.calls;
+    last.errors += errors - previous.errors;
+  }
+
+  /** @param {"calls" | "errors"} measure */
+  path(measure) {
+    const most = Math.max(4, ...this.bars.map((bar) => bar.calls));
+    const now = this.bars[this.bars.length - 1].bar;
+    const shapes = this.bars.map((bar) => {
+      const height = bar[measure] && Math.max(2, (23 * bar[measure]) / most);
+      return `M${4 * (BARS - 1 - now + bar.bar)} 23v${-height}h3V23z`;
+    });
+    return shapes.join("");
+  }
+}
+
+/** One server on the page. It is kept between polls, so that it stays open and in focus. */
+class Row {
+  element = stamp("server");
+  activity = new Activity();
+
+  /** @param {Server} server */
+  constructor(server) {
+    this.server = server;
+    /** @type {Route} */
+    this.route = server.needs_token && ON_LOOPBACK ? "stdio" : "http";
+    this.element.addEventListener("toggle", () => this.showDetail());
+    find(this.element, ".copy").addEventListener("click", () => this.copy());
+    for (const route of /** @type {Route[]} */ (["stdio", "http"])) {
+      find(this.element, `[data-route=${route}]`).addEventListener("click", () => {
+        this.route = route;
+        this.showDetail();
+      });
+    }
+    // `wmcp serve --gateway` reaches only this machine.
+    find(this.element, "[data-route=stdio]").hidden = !ON_LOOPBACK;
+  }
+
+  /** @param {Server} server */
+  update(server) {
+    this.server = server;
+    const agent = server.agent && `for ${server.agent}`;
+    const kind = server.kind === "builtin" ? "built in" : server.kind;
+    fill(this.element, {
+      name: server.name,
+      kind: [agent, kind, server.revision].filter(Boolean).join(" · ") || "not started",
+      state: server.state,
+      fault: server.fault ?? "",
+      clients: figure(server.clients),
+      calls: figure(server.calls),
+      errors: figure(server.errors),
+      median: duration(server.latency.median_ms),
+      "tool-count": server.tool_count === null ? NOTHING : figure(server.tool_count),
+    });
+    this.element.dataset.state = server.state;
+    find(this.element, ".errors").classList.toggle("bad", server.errors > 0);
+    this.activity.add(server);
+    find(this.element, ".call-bars").setAttribute("d", this.activity.path("calls"));
+    find(this.element, ".error-bars").setAttribute("d", this.activity.path("errors"));
+    this.showDetail();
+  }
+
+  showDetail() {
+    if (!this.element.hasAttribute("open")) return;
+    const { server, route, element } = this;
+    const error = server.last_error;
+    const unlisted = server.tool_count === null ? "Shown once a client has listed them." : "None.";
+    const tokenNote = {
+      stdio: "wmcp finds the token itself, so the client’s file holds no secret.",
+      http: "Replace TOKEN with what “wmcp-http token” prints.",
+    };
+    fill(element, {
+      "error-origin": error ? `${error.request} · ${ago(error.seconds_ago)}` : "",
+      "error-message": error?.message ?? "To read it, open this page with “wmcp-http open”.",
+      "no-tools": server.tools.length ? "" : unlisted,
+      entry: clientEntry(server, route),
+      "entry-note": server.needs_token ? tokenNote[route] : "",
+      p95: duration(server.latency.p95_ms),
+      connections: server.kind === "builtin" ? NOTHING : figure(server.connections),
+      "client-names": server.client_names.join(", ") || NOTHING,
+    });
+    find(element, ".last-error").hidden = !server.errors || error?.message === server.fault;
+    for (const button of element.querySelectorAll("[data-route]")) {
+      button.ariaPressed = String(button.getAttribute("data-route") === route);
+    }
+    this.showTools();
+  }
+
+  showTools() {
+    const { tools } = this.server;
+    const list = find(this.element, ".tools");
+    while (list.children.length > tools.length) list.lastElementChild?.remove();
+    tools.forEach((tool, index) => {
+      fill(list.children[index] ?? list.appendChild(stamp("tool")), {
+        "tool-name": tool.name,
+        "tool-description": tool.description,
+        "tool-calls": counted(tool.calls, "call"),
+        "tool-errors": tool.errors ? `· ${counted(tool.errors, "error")}` : "",
+      });
+    });
+  }
+
+  async copy() {
+    const entry = find(this.element, ".entry");
+    try {
+      await navigator.clipboard.writeText(entry.textContent);
+      fill(this.element, { copy: "Copied" });
+    } catch {
+      // Plain HTTP on a network gets no clipboard.
+      getSelection()?.selectAllChildren(entry);
+      fill(this.element, { copy: "Selected" });
+    }
+    setTimeout(() => fill(this.element, { copy: "Copy" }), 1500);
+  }
+}
+
+/** @type {Map<string, Row>} */
+let rows = new Map();
+
+/** @param {Server[]} servers */
+function showServers(servers) {
+  const list = find(document, ".servers");
+  const old = rows;
+  rows = new Map();
+  for (const server of servers) {
+    const key = JSON.stringify([server.name, server.agent]);
+    const row = old.get(key) ?? new Row(server);
+    row.update(server);
+    rows.set(key, row);
+  }
+  for (const [key, row] of old) if (!rows.has(key)) row.element.remove();
+  [...rows.values()].forEach(({ element }, index) => {
+    const inPlace = list.children[index] ?? null;
+    if (inPlace !== element) list.insertBefore(element, inPlace);
+  });
+}
+
+/** @param {Server[]} servers */
+function showTotals(servers) {
+  /** @type {(key: "clients" | "calls" | "errors" | "running_calls") => number} */
+  const sum = (key) => servers.reduce((total, server) => total + server[key], 0);
+  const failing = servers.filter((server) => server.fault !== null).length;
+  const share = (100 * sum("errors")) / sum("calls");
+  fill(document, {
+    "total-servers": figure(servers.length),
+    "total-failing": failing ? `${failing} failing` : "",
+    "total-clients": figure(sum("clients")),
+    "total-calls": figure(sum("calls")),
+    "total-running": sum("running_calls") ? `${figure(sum("running_calls"))} running` : "",
+    "total-errors": figure(sum("errors")),
+    "total-share": share ? `${share < 0.1 ? "<0.1" : share.toFixed(1)}% of calls` : "",
+  });
+  document.title = `${failing ? `(${failing} failing) ` : ""}wmcp gateway`;
+}
+
+/** @param {"live" | "offline"} state */
+function showLink(state) {
+  fill(document, { link: state === "live" ? "Live" : "Offline, retrying" });
+  find(document, ".link").dataset.state = state;
+  find(document, ".board").classList.toggle("stale", state === "offline");
+}
+
+/**
+ * Keeps the token, or the key that a pass has bought, for this tab only.
+ * @param {"token" | "key"} kind
+ * @param {string} secret
+ */
+function remember(kind, secret) {
+  sessionStorage.clear();
+  // A header can hold nothing else, and neither can a token.
+  if (/^[!-~]+$/.test(secret)) sessionStorage.setItem(kind, secret);
+  fill(document, { refusal: sessionStorage.length ? "" : "That is not a token." });
+}
+
+/** Takes `#pass=…` or `#token=…` out of the address. */
+async function takeFragment() {
+  const [, kind, secret] = location.hash.match(/^#(pass|token)=(.+)$/) ?? [];
+  if (!kind) return;
+  history.replaceState(null, "", location.pathname);
+  if (kind === "token") return remember(kind, decodeURIComponent(secret));
+  const response = await fetch(`-/pass/${encodeURIComponent(secret)}`);
+  if (response.ok) remember("key", await response.json());
+  else fill(document, { refusal: "That link has expired, or was used already." });
+}
+
+async function refresh() {
+  await takeFragment();
+  const [key, token] = [sessionStorage.getItem("key"), sessionStorage.getItem("token")];
+  const response = await fetch(key ? `-/status/${key}` : "-/status", {
+    headers: token ? { Authorization: `Bearer ${token}` } : {},
+    signal: AbortSignal.timeout(PATIENCE_MS),
+  });
+  /** @type {Overview} */
+  const { servers, locked } =
+    response.status === 401 ? { servers: [], locked: true } : await response.json();
+  const isCurrent = key === sessionStorage.getItem("key") && token === sessionStorage.getItem("token");
+  if (locked && isCurrent && (key || token)) {
+    sessionStorage.clear();
+    fill(document, { refusal: key ? "The gateway has restarted." : "That token was refused." });
+  }
+  find(document, ".lock").hidden = !locked;
+  find(document, ".board").hidden = servers.length === 0;
+  showTotals(servers);
+  showServers(servers);
+}
+
+async function poll() {
+  try {
+    if (!document.hidden || rows.size === 0) {
+      await refresh();
+      showLink("live");
+    }
+  } catch {
+    showLink("offline");
+  }
+  setTimeout(poll, POLL_MS);
+}
+
+find(document, ".lock form").addEventListener("submit", (event) => {
+  event.preventDefault();
+  const input = /** @type {HTMLInputElement} */ (find(document, ".lock input"));
+  remember("token", input.value.trim());
+  input.value = "";
+});
+fill(document, { host: location.host });
+poll();

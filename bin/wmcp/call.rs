@@ -1,0 +1,67 @@
+//! `wmcp call`.
+
+use std::io::{self, Read};
+
+use cli::{Args, Failure};
+use mcp::{MAX_MESSAGE_BYTES, Object};
+use servers::Ending;
+
+use crate::{inspect, terminal};
+
+pub fn run(args: &Args) -> cli::Result {
+    let operands = args.operands()?;
+    let arguments = arguments(operands.get(2).map_or("{}", String::as_str))?;
+    let outcome = inspect::inspector(args)?.call(&operands[1], &arguments);
+    let failed = Ending::of(&outcome) != Some(Ending::Success);
+    let printed = match (outcome, args.has("json")) {
+        (outcome, true) => {
+            let reply = outcome.unwrap_or_else(|error| Object::new().with("error", &error));
+            cli::print(terminal::json(mcp::raw(&reply).get()))
+        }
+        (Ok(result), false) if failed => {
+            Err(format!("the tool failed: {}", readable(&result).trim_end()).into())
+        }
+        (Ok(result), false) => cli::print(terminal::text(&readable(&result))),
+        (Err(error), false) => Err(error.into()),
+    };
+    inspect::conclude(printed, failed)
+}
+
+fn arguments(operand: &str) -> cli::Result<Object> {
+    let mut json = operand.to_owned();
+    if operand == "-" {
+        json = io::read_to_string(io::stdin().take(MAX_MESSAGE_BYTES as u64 + 1))
+            .map_err(|cause| format!("cannot read the arguments: {cause}"))?;
+    }
+    if json.len() > MAX_MESSAGE_BYTES {
+        return Err(mcp::Error::too_large().into());
+    }
+    // The parser's own message would quote a value, which may be a secret.
+    serde_json::from_str(json.trim_start_matches('\u{feff}')).map_err(|cause| {
+        let fault = if cause.is_data() { String::new() } else { format!(": {cause}") };
+        Failure::Usage(format!(
+            r#"the arguments must be a JSON object, such as '{{"key": "value"}}'{fault}"#
+        ))
+    })
+}
+
+/// Each item of the content on lines of its own, or else the structured content.
+fn readable(result: &Object) -> String {
+    let content: Vec<Object> = result.get("content").unwrap_or_default();
+    let mut parts: Vec<String> = content.iter().map(item).collect();
+    if parts.is_empty() {
+        parts.extend(result.raw("structuredContent").map(|json| json.get().to_owned()));
+    }
+    parts.into_iter().map(|part| if part.ends_with('\n') { part } else { part + "\n" }).collect()
+}
+
+fn item(item: &Object) -> String {
+    let resource = item.get::<Object>("resource");
+    let body = resource.as_ref().unwrap_or(item);
+    body.get("text").unwrap_or_else(|| {
+        let base64 = body.get::<String>("data").or_else(|| body.get("blob"));
+        let size = base64.map(|data| terminal::size(data.trim_end_matches('=').len() * 3 / 4));
+        let facts = [item.get("type"), body.get("uri"), body.get("mimeType"), size];
+        format!("[{}]", facts.into_iter().flatten().collect::<Vec<_>>().join(", "))
+    })
+}

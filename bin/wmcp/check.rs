@@ -1,0 +1,113 @@
+//! `wmcp check`.
+
+use std::time::Duration;
+
+use cli::{Args, Failure};
+use dialoguer::console::{Alignment, measure_text_width, pad_str, style};
+use servers::Address;
+use servers::check::{self, Candidate, Report, Verdict};
+
+use crate::progress::Progress;
+use crate::{inspect, terminal};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+const HEADINGS: [&str; 7] = ["SERVER", "STATE", "TYPE", "REVISION", "CONNECT", "TOOLS", "SIZE"];
+const FIRST_NUMERIC_COLUMN: usize = 4;
+
+pub fn run(args: &Args) -> cli::Result {
+    let timeout = inspect::timeout(args)?.unwrap_or(DEFAULT_TIMEOUT);
+    let candidates = candidates(args)?;
+    let settings = crate::settings(args, candidates.iter().filter_map(Candidate::found));
+
+    let progress =
+        Progress::new(candidates.iter().map(|candidate| terminal::word(&candidate.name)).collect());
+    let reports = progress.during(|| {
+        check::all(candidates, &settings, timeout, |position| progress.finish(position))
+    });
+
+    let printed = match args.has("json") {
+        true => cli::print(terminal::json(&serde_json::to_string(&reports)?)),
+        false if reports.is_empty() => cli::print("The config has no servers.\n"),
+        false => cli::print(table(&reports) + &summary(&reports)),
+    };
+    inspect::conclude(printed, reports.iter().any(|report| report.state == Verdict::Failed))
+}
+
+fn candidates(args: &Args) -> cli::Result<Vec<Candidate>> {
+    let names = args.operands()?;
+    if names.is_empty() {
+        if args.has("header") || args.has("gateway") {
+            return Err(Failure::Usage(
+                "--header and --gateway need the server to be named".into(),
+            ));
+        }
+        let agent: Option<String> = args.value("agent")?;
+        return Ok(Candidate::configured(args.path("config"), agent.as_deref())?);
+    }
+    names
+        .into_iter()
+        .map(|server| Ok(Candidate::at(&Address { server, ..crate::address(args)? })))
+        .collect()
+}
+
+fn table(reports: &[Report]) -> String {
+    let headings = HEADINGS.map(|heading| style(heading).dim().to_string());
+    let rows: Vec<_> = reports.iter().map(cells).collect();
+    let widths: [usize; HEADINGS.len()] = std::array::from_fn(|column| {
+        rows.iter()
+            .map(|row| measure_text_width(&row[column]))
+            .fold(HEADINGS[column].len(), usize::max)
+    });
+    let line = |row: &[String]| {
+        let padded = row.iter().zip(widths).enumerate().map(|(column, (cell, width))| {
+            let side =
+                if column < FIRST_NUMERIC_COLUMN { Alignment::Left } else { Alignment::Right };
+            pad_str(cell, width, side, None)
+        });
+        padded.collect::<Vec<_>>().join("  ").trim_end().to_owned() + "\n"
+    };
+    let mut table = line(&headings);
+    for (report, row) in reports.iter().zip(&rows) {
+        table += &line(row);
+        let warnings = report.warnings.iter().map(|warning| format!("warning: {warning}"));
+        table.extend(
+            report
+                .error
+                .clone()
+                .into_iter()
+                .chain(warnings)
+                .map(|note| terminal::indented(&note, 4)),
+        );
+    }
+    table
+}
+
+fn cells(report: &Report) -> [String; HEADINGS.len()] {
+    let state = match report.state {
+        Verdict::Ok => style("ok").green(),
+        Verdict::Failed => style("failed").red().bold(),
+        Verdict::Disabled => style("disabled").dim(),
+    };
+    let time =
+        |ms| if ms < 1000 { format!("{ms} ms") } else { format!("{:.1} s", ms as f64 / 1e3) };
+    [
+        style(terminal::word(&report.name)).bold().to_string(),
+        state.to_string(),
+        report.kind.unwrap_or_default().to_owned(),
+        report.revision.unwrap_or_default().to_owned(),
+        report.connect_ms.map(time).unwrap_or_default(),
+        report.tools.map(|count| count.to_string()).unwrap_or_default(),
+        report.tools_bytes.map(terminal::size).unwrap_or_default(),
+    ]
+}
+
+fn summary(reports: &[Report]) -> String {
+    let count = |state| reports.iter().filter(|report| report.state == state).count();
+    let (ok, failed) = (count(Verdict::Ok), count(Verdict::Failed));
+    format!(
+        "\n{ok} of {} ok, with {} in {}\n",
+        terminal::count(ok + failed, "server"),
+        terminal::count(reports.iter().filter_map(|report| report.tools).sum(), "tool"),
+        terminal::size(reports.iter().filter_map(|report| report.tools_bytes).sum()),
+    )
+}

@@ -1,0 +1,124 @@
+//! What the gateway's servers are doing. Looking starts nothing.
+
+use serde::Serialize;
+use upstream::Status;
+
+use crate::meter::Reading;
+use crate::{Entry, Registry};
+
+#[derive(Serialize)]
+pub struct Overview {
+    pub servers: Vec<Row>,
+    /// Whether servers are held back for want of the token.
+    pub locked: bool,
+}
+
+#[derive(Serialize)]
+pub struct Row {
+    pub name: String,
+    /// The agent whose overrides make this a server of its own.
+    pub agent: Option<String>,
+    pub needs_token: bool,
+    #[serde(flatten)]
+    pub health: Health,
+}
+
+#[derive(Serialize)]
+pub struct Health {
+    pub state: State,
+    /// Why it is failed or misconfigured.
+    pub fault: Option<String>,
+    /// The config's `type`.
+    pub kind: Option<&'static str>,
+    pub revision: Option<&'static str>,
+    /// Open sessions and listen requests.
+    pub clients: usize,
+    /// Running processes, or connections to a remote server.
+    pub connections: usize,
+    #[serde(flatten)]
+    pub reading: Reading,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(into = "&str")]
+pub enum State {
+    /// It starts with the next call.
+    Idle,
+    Starting,
+    Running,
+    /// It is tried again with the next call.
+    Failed,
+    Misconfigured,
+}
+
+impl State {
+    pub const ALL: [State; 5] =
+        [State::Idle, State::Starting, State::Running, State::Failed, State::Misconfigured];
+}
+
+impl From<State> for &str {
+    fn from(state: State) -> Self {
+        ["idle", "starting", "running", "failed", "misconfigured"][state as usize]
+    }
+}
+
+impl Health {
+    /// `statuses` has one for each upstream of the definition, the latest last.
+    pub(crate) fn new(
+        definition: Result<&config::Server, &String>,
+        statuses: &[Status],
+        clients: usize,
+        reading: Reading,
+    ) -> Health {
+        let is_builtin = definition
+            .is_ok_and(|server| matches!(server.connection, config::Connection::Builtin(_)));
+        let connections = statuses.iter().map(|status| status.running).sum();
+        let lost = statuses.iter().rev().find_map(|status| status.fault.clone());
+        let unanswered = reading.last_error.as_ref().filter(|_| reading.unreachable);
+        let (state, fault) = match (definition, unanswered) {
+            (Err(fault), _) => (State::Misconfigured, Some(fault.clone())),
+            _ if is_builtin => (State::Running, None),
+            _ if statuses.iter().any(|status| status.starting > 0) && connections == 0 => {
+                (State::Starting, None)
+            }
+            _ if connections == 0 && lost.is_some() => (State::Failed, lost),
+            (_, Some(error)) => (State::Failed, Some(error.message.clone())),
+            _ if connections > 0 => (State::Running, None),
+            _ => (State::Idle, None),
+        };
+        Health {
+            state,
+            fault,
+            kind: definition.ok().map(|server| server.connection.kind()),
+            revision: statuses
+                .iter()
+                .rev()
+                .find_map(|status| status.revision)
+                .map(mcp::Revision::name),
+            clients,
+            connections,
+            reading,
+        }
+    }
+}
+
+impl Overview {
+    /// Unless `trusted`, it has only the servers that need no token, and no words of their callers.
+    pub fn of(
+        registry: &Registry,
+        trusted: bool,
+        needs_token: impl Fn(&Entry) -> bool,
+    ) -> Overview {
+        let (shown, hidden): (Vec<_>, Vec<_>) =
+            registry.entries().into_iter().partition(|(_, entry)| trusted || !needs_token(entry));
+        let rows = shown.into_iter().map(|((name, agent), entry)| {
+            let mut health = entry.health();
+            if !trusted {
+                health.reading.last_error = None;
+                health.reading.client_names.clear();
+            }
+            Row { name, agent, needs_token: needs_token(&entry), health }
+        });
+        Overview { servers: rows.collect(), locked: !hidden.is_empty() }
+    }
+}
