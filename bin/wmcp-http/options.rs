@@ -27,6 +27,7 @@ pub const FLAGS: &[Flag] = &[
     ),
     Flag::switch("personas", "Serve `personas` too [WMCP_ENABLE_PERSONAS]"),
     Flag::value("personas-dir", "DIR", "The prompt pack of `personas` [PERSONAS_DIR]"),
+    Flag::switch("verbose", "Log every call, and not only those that fail").short('v'),
 ];
 
 const DEFAULT_PING_MS: u64 = 30_000;
@@ -40,15 +41,14 @@ pub struct Options {
     pub no_auth: bool,
     pub ping: Option<Duration>,
     pub personas: bool,
+    pub verbose: bool,
     pub settings: Settings,
 }
 
 impl Options {
     pub fn resolve(args: &Args) -> cli::Result<Options> {
         let variables = Variables::load();
-        let port = args
-            .value("port")?
-            .map_or_else(|| number(&variables, "MCP_PORT", config::gateway::DEFAULT_PORT), Ok)?;
+        let port = port(args, &variables)?;
         let ping = args
             .value("sse-ping-ms")?
             .map_or_else(|| number(&variables, "MCP_SSE_PING_MS", DEFAULT_PING_MS), Ok)?;
@@ -61,6 +61,7 @@ impl Options {
             no_auth: args.has("no-auth"),
             ping: (ping > 0).then(|| Duration::from_millis(ping)),
             personas: args.has("personas") || switch(&variables, "WMCP_ENABLE_PERSONAS")?,
+            verbose: args.has("verbose"),
             settings: variables.settings(args.path("personas-dir")),
         })
     }
@@ -77,6 +78,11 @@ impl Options {
             (false, true) => Err(Failure::Usage("--no-auth is accepted on loopback only".into())),
         }
     }
+}
+
+pub fn port(args: &Args, variables: &Variables) -> cli::Result<u16> {
+    args.value("port")?
+        .map_or_else(|| number(variables, "MCP_PORT", config::gateway::DEFAULT_PORT), Ok)
 }
 
 fn number<T: FromStr>(variables: &Variables, name: &str, default: T) -> cli::Result<T> {

@@ -15,6 +15,7 @@ use crate::site::Site;
 pub const GRACE: Duration = Duration::from_secs(60);
 
 pub fn run(options: Options) -> cli::Result {
+    servers::log_every_call(options.verbose);
     let mut listeners = service::inherited_listeners();
     if listeners.is_empty() {
         listeners = http::bind(&options.host, options.port)?;
@@ -23,7 +24,7 @@ pub fn run(options: Options) -> cli::Result {
     let token = options.token_rule(addresses.iter().map(SocketAddr::ip))?;
 
     let registry = registry(&options)?;
-    let site = Site::new(registry.clone());
+    let site = Site::new(registry.clone(), token);
     let has_private = registry.entries().iter().any(|(_, entry)| entry.is_private());
     if token == TokenRule::Always || token == TokenRule::PrivateServers && has_private {
         site.read_token()?;
@@ -71,6 +72,7 @@ fn registry(options: &Options) -> cli::Result<Arc<Registry>> {
 
 fn announce(registry: &Registry, addresses: &[SocketAddr]) {
     mcp::log::line("wmcp-http", format_args!("serving {}", registry.names(true).join(", ")));
+    mcp::log::line("wmcp-http", "the status page is at /; `wmcp-http open` unlocks it");
     for address in addresses {
         mcp::log::line("wmcp-http", format_args!("listening on http://{address}"));
     }

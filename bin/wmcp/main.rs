@@ -1,7 +1,13 @@
 //! `wmcp`: any server on stdio.
 
+mod call;
+mod check;
+mod inspect;
 mod login;
+mod progress;
 mod serve;
+mod terminal;
+mod tools;
 
 use std::process::ExitCode;
 
@@ -17,15 +23,39 @@ const GATEWAY: Flag = Flag::value("gateway", "URL", "Reach NAME through the wmcp
 const SCOPE: Flag = Flag::value("scope", "SCOPE", "Ask for this scope as well");
 const PERSONAS_DIR: Flag =
     Flag::value("personas-dir", "DIR", "The prompt pack of `personas` [PERSONAS_DIR]");
+const VERBOSE: Flag =
+    Flag::switch("verbose", "Log every call, and not only those that fail").short('v');
+const INSPECTING: &[Flag] = &[
+    Flag::switch("json", "Print JSON, for scripts"),
+    Flag::value(
+        "timeout",
+        "SECONDS",
+        "Give up on a server after this long; 30 by default for `check`",
+    ),
+    CONFIG,
+    AGENT,
+    HEADER,
+    GATEWAY,
+    PERSONAS_DIR,
+];
 
 const WMCP: Program = Program {
     name: "wmcp",
     version: concat!("wmcp ", env!("CARGO_PKG_VERSION")),
-    about: "Serves any MCP server on stdio.",
+    about: "Serves any MCP server on stdio, and shows what works.",
     commands: &[
         Command::new("serve", "Serve a configured server, `example`, `personas` or a URL on stdio")
             .operands("NAME|URL")
-            .flags(&[CONFIG, AGENT, HEADER, GATEWAY, PERSONAS_DIR]),
+            .flags(&[CONFIG, AGENT, HEADER, GATEWAY, PERSONAS_DIR, VERBOSE]),
+        Command::new("check", "Try these servers, or all, and say what fails and why")
+            .operands("[NAME|URL]...")
+            .flags(INSPECTING),
+        Command::new("tools", "List a server's tools and their arguments")
+            .operands("NAME|URL")
+            .flags(INSPECTING),
+        Command::new("call", "Call a tool with an object of arguments; `-` reads it from stdin")
+            .operands("NAME|URL TOOL [JSON]")
+            .flags(INSPECTING),
         Command::new("login", "Sign in to a remote server, once for all agents")
             .operands("NAME|URL")
             .flags(&[CONFIG, AGENT, HEADER, SCOPE]),
@@ -39,6 +69,9 @@ const WMCP: Program = Program {
 
 fn main() -> ExitCode {
     WMCP.main(|args| match args.command {
+        "check" => inspect::run(check::run, &args),
+        "tools" => inspect::run(tools::run, &args),
+        "call" => inspect::run(call::run, &args),
         "login" => login::login(&args),
         "logout" => login::logout(&args),
         _ => serve::run(&args),
@@ -57,8 +90,10 @@ fn address(args: &Args) -> cli::Result<Address> {
 }
 
 /// We start in whatever project the agent has open, so `.env` is read only where it can matter.
-fn settings(args: &Args, found: &Found) -> Settings {
-    let is_builtin = matches!(found.definition.connection, config::Connection::Builtin(_));
-    let variables = if is_builtin { Variables::load() } else { Variables::default() };
+fn settings<'a>(args: &Args, servers: impl IntoIterator<Item = &'a Found>) -> Settings {
+    let is_builtin =
+        |found: &Found| matches!(found.definition.connection, config::Connection::Builtin(_));
+    let variables =
+        if servers.into_iter().any(is_builtin) { Variables::load() } else { Variables::default() };
     variables.settings(args.path("personas-dir"))
 }

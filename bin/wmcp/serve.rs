@@ -6,8 +6,9 @@ use cli::Args;
 use servers::Bridge;
 
 pub fn run(args: &Args) -> cli::Result {
+    servers::log_every_call(args.has("verbose"));
     let found = crate::address(args)?.find()?;
-    let settings = crate::settings(args, &found);
+    let settings = crate::settings(args, [&found]);
     match Bridge::to(found, settings)? {
         Bridge::Command(mut command) => {
             let cause = upstream::become_command(&mut command);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use config::Connection;
 use mcp::Server;
 
+use crate::meter::{self, Meter};
 use crate::{Found, Launcher, Role, Settings};
 
 /// Lists the servers that the processes above this one are serving.
@@ -36,10 +37,16 @@ impl Bridge {
         }
         let launcher = Launcher::new(settings, Role::Bridge, config);
         match &definition.connection {
-            Connection::Stdio(process) if definition.tool_filter().is_none() => {
+            Connection::Stdio(process)
+                if definition.tool_filter().is_none() && !meter::logs_every_call() =>
+            {
                 Ok(Bridge::Command(launcher.command(&definition, process)))
             }
-            _ => launcher.start(&definition, false).map(|launched| Bridge::Server(launched.server)),
+            _ => {
+                let server = launcher.start(&definition, false)?.server;
+                let meter = Arc::new(Meter::default());
+                Ok(Bridge::Server(meter.around(server, &definition.name, &definition.secrets)))
+            }
         }
     }
 }

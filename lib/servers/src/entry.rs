@@ -5,15 +5,21 @@ use std::sync::{Arc, Mutex, Weak};
 use config::Connection;
 use mcp::sync::Lock;
 use mcp::{Context, Description, Error, Events, Outcome, Request, Server};
+use upstream::Upstream;
 
 use crate::Launcher;
+use crate::launcher::Launched;
+use crate::meter::Meter;
+use crate::overview::Health;
 use crate::slot::Slot;
 
 /// A server as configured, or what is wrong with it.
 pub type Definition = Result<config::Server, String>;
 
 pub struct Entry {
+    name: String,
     launcher: Arc<Launcher>,
+    meter: Arc<Meter>,
     state: Mutex<State>,
 }
 
@@ -23,13 +29,22 @@ struct State {
     common: Option<Arc<Slot>>,
     /// Every slot that a client may still hold, and whether it is shared.
     slots: Vec<(Weak<Slot>, bool)>,
+    /// Those of the present definition.
+    upstreams: Vec<Weak<Upstream>>,
 }
 
 impl Entry {
-    pub fn new(launcher: &Arc<Launcher>, definition: Definition) -> Arc<Entry> {
+    pub fn new(name: &str, launcher: &Arc<Launcher>, definition: Definition) -> Arc<Entry> {
         let entry = Entry {
+            name: name.to_owned(),
             launcher: launcher.clone(),
-            state: Mutex::new(State { definition, common: None, slots: Vec::new() }),
+            meter: Arc::default(),
+            state: Mutex::new(State {
+                definition,
+                common: None,
+                slots: Vec::new(),
+                upstreams: Vec::new(),
+            }),
         };
         entry.provide_common(&mut entry.state.locked());
         Arc::new(entry)
@@ -58,6 +73,18 @@ impl Entry {
         self.state.locked().definition.as_ref().err().cloned()
     }
 
+    pub(crate) fn health(&self) -> Health {
+        let state = self.state.locked();
+        let definition = state.definition.clone();
+        let upstreams: Vec<_> = state.upstreams.iter().filter_map(Weak::upgrade).collect();
+        let slots: Vec<_> = state.slots.iter().filter_map(|(slot, _)| slot.upgrade()).collect();
+        // Calls need the lock, and must not wait for us.
+        drop(state);
+        let statuses: Vec<_> = upstreams.iter().map(|upstream| upstream.status()).collect();
+        let clients = slots.iter().map(|slot| slot.events().watcher_count()).sum();
+        Health::new(definition.as_ref(), &statuses, clients, self.meter.read())
+    }
+
     /// Returns whether the definition is new. Clients stay connected.
     pub(crate) fn redefine(&self, definition: Definition) -> bool {
         let mut state = self.state.locked();
@@ -65,6 +92,8 @@ impl Entry {
             return false;
         }
         state.definition = definition;
+        state.upstreams.clear();
+        self.meter.start_afresh();
         for (slot, shared) in state.slots.clone() {
             slot.upgrade().inspect(|slot| slot.replace(self.start(&mut state, shared)));
         }
@@ -88,15 +117,24 @@ impl Entry {
     }
 
     fn start(&self, state: &mut State, shared: bool) -> Arc<dyn Server> {
-        let started = state
-            .definition
-            .as_ref()
-            .map_err(String::clone)
-            .and_then(|server| self.launcher.start(server, shared));
-        started.map(|launched| launched.server).unwrap_or_else(|fault| {
-            state.definition = Err(fault.clone());
-            Arc::new(Broken { fault, events: Events::default() })
-        })
+        let definition = state.definition.as_ref().map_err(String::clone);
+        let server = match definition.and_then(|server| self.launcher.start(server, shared)) {
+            Ok(Launched { server, upstream: Some(upstream) }) => {
+                state.upstreams.retain(|upstream| upstream.strong_count() > 0);
+                state.upstreams.push(Arc::downgrade(&upstream));
+                server
+            }
+            Ok(Launched { server, upstream: None }) => {
+                self.meter.list_tools_of(&*server);
+                server
+            }
+            Err(fault) => {
+                state.definition = Err(fault.clone());
+                Arc::new(Broken { fault, events: Events::default() })
+            }
+        };
+        let secrets = state.definition.as_ref().map_or(&[][..], |server| &server.secrets);
+        self.meter.around(server, &self.name, secrets)
     }
 }
 

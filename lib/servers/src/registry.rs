@@ -124,7 +124,7 @@ impl Registry {
                     entry
                 }
                 (None, definition) => {
-                    let entry = Entry::new(&self.launcher, definition);
+                    let entry = Entry::new(name, &self.launcher, definition);
                     entry
                         .fault()
                         .filter(|_| key.1.is_none())
