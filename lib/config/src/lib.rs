@@ -21,7 +21,7 @@ mod sys;
 
 use std::collections::{BTreeSet, HashMap};
 use std::fmt;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 pub use resolve::Origin;
@@ -62,6 +62,18 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
+impl From<String> for Error {
+    fn from(message: String) -> Self {
+        Error::Invalid(message)
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        Error::Invalid(error.to_string())
+    }
+}
+
 /// A config file and its dotenv file, as they were when loaded.
 pub struct Config {
     source: Source,
@@ -78,7 +90,7 @@ impl Config {
         match files::read_text(path) {
             Ok(text) => Config::parse(path, &text),
             Err(error) if error.kind() == ErrorKind::NotFound => Err(Error::NoFile(path.into())),
-            Err(error) => Err(Error::Invalid(error.to_string())),
+            Err(error) => Err(error.into()),
         }
     }
 
@@ -93,7 +105,7 @@ impl Config {
             None => Some(HashMap::new()),
             Some(Ok(pairs)) => Some(pairs.into_iter().collect()),
             Some(Err(error)) if error.kind() == ErrorKind::NotFound => None,
-            Some(Err(error)) => return Err(Error::Invalid(error.to_string())),
+            Some(Err(error)) => return Err(error.into()),
         };
         Ok(Config { source, schema, index, dotenv_path, dotenv })
     }

@@ -31,7 +31,7 @@ impl Config {
             if matches!(field, Field::Command | Field::Cwd) && value.starts_with('~') {
                 *value = paths::untilde(value).display().to_string();
             }
-            if let Some(flaw) = flaw(field, label, value) {
+            if let Some(flaw) = field.flaw(label, value) {
                 fault = Some(Error::Invalid(format!("{}: {flaw}", place())));
             }
             secrets.extend(secret::find(label, value).into_iter().map(|it| value[it.range].into()));
@@ -109,26 +109,5 @@ impl Config {
             _ => {}
         }
         self.source.locate(&key)
-    }
-}
-
-/// Why no program or request could carry this value.
-fn flaw(field: Field, label: &str, value: &str) -> Option<&'static str> {
-    let is_token = |byte: u8| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte);
-    let scheme = value.split_once("://").map_or("", |(scheme, _)| scheme);
-    match field {
-        _ if value.contains('\0') => Some("holds a NUL character"),
-        Field::Command if value.trim().is_empty() => Some("is empty"),
-        Field::Env if label.is_empty() || label.contains(['=', '\0']) => {
-            Some("is not a valid variable name")
-        }
-        Field::Header if label.is_empty() || !label.bytes().all(is_token) => {
-            Some("is not a valid header name")
-        }
-        Field::Header | Field::Url if value.contains(['\r', '\n']) => Some("holds a line break"),
-        Field::Url if !["http", "https"].iter().any(|known| scheme.eq_ignore_ascii_case(known)) => {
-            Some("must start with http:// or https://")
-        }
-        _ => None,
     }
 }

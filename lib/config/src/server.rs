@@ -88,6 +88,32 @@ impl Field {
     pub fn key(self) -> &'static str {
         ["command", "args", "env", "cwd", "url", "headers", "auth", "tools"][self as usize]
     }
+
+    /// Why no program or request could carry this value.
+    pub fn flaw(self, label: &str, value: &str) -> Option<&'static str> {
+        let is_token =
+            |byte: u8| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte);
+        let scheme = value.split_once("://").map_or("", |(scheme, _)| scheme);
+        match self {
+            _ if value.contains('\0') => Some("holds a NUL character"),
+            Field::Command if value.trim().is_empty() => Some("is empty"),
+            Field::Env if label.is_empty() || label.contains(['=', '\0']) => {
+                Some("is not a valid variable name")
+            }
+            Field::Header if label.is_empty() || !label.bytes().all(is_token) => {
+                Some("is not a valid header name")
+            }
+            Field::Header | Field::Url if value.contains(['\r', '\n']) => {
+                Some("holds a line break")
+            }
+            Field::Url
+                if !["http", "https"].iter().any(|known| scheme.eq_ignore_ascii_case(known)) =>
+            {
+                Some("must start with http:// or https://")
+            }
+            _ => None,
+        }
+    }
 }
 
 impl Connection {

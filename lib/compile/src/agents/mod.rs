@@ -1,0 +1,133 @@
+//! What is known about each agent, as data that both compile and import read.
+
+mod places;
+mod roster;
+mod table;
+mod variables;
+
+pub use places::Side;
+pub use roster::{Agent, Roster, Target};
+pub use table::{AGENT_NAMES, ROWS};
+pub use variables::{Quirk, Variables};
+
+use config::{Scope, Transport};
+
+use crate::document::Syntax;
+
+/// An agent's settings folder, and a file below it. [`Side`] says how folders are spelled.
+pub type Place = (&'static str, &'static str);
+
+pub struct Row {
+    pub name: &'static str,
+    /// Whether `--all` includes it even where it is not installed.
+    pub always: bool,
+    /// Names of its project file. The first that exists is used, or else the first.
+    pub project: &'static [&'static str],
+    /// Places of its user file, tried in the same way.
+    pub user: &'static [Place],
+    /// Stands in for `user` on Windows, unless empty.
+    pub windows: &'static [Place],
+    pub companion: Option<Companion>,
+    pub shape: Shape,
+}
+
+/// A second project file, which other agents read too.
+pub struct Companion {
+    pub path: &'static str,
+    /// The agent stops reading this file once `path` exists.
+    pub hides: &'static str,
+    pub shape: Shape,
+}
+
+impl Row {
+    pub fn default_scope(&self) -> Scope {
+        if self.project.is_empty() { Scope::User } else { Scope::Project }
+    }
+}
+
+/// How a file spells its servers.
+pub struct Shape {
+    pub syntax: Syntax,
+    /// The top-level key that holds the servers.
+    pub key: &'static str,
+    pub reads_bom: bool,
+    pub names: Names,
+    pub type_key: &'static str,
+    /// The type of a stdio server, if it has one.
+    pub stdio: Option<&'static str>,
+    pub command: CommandStyle,
+    pub env: &'static str,
+    pub cwd: bool,
+    pub http: Option<Endpoint>,
+    pub sse: Option<Endpoint>,
+    pub bare_url_is_sse: bool,
+    /// The key of the headers, and the object that wraps it, if any.
+    pub headers: (Option<&'static str>, &'static str),
+    pub tools: Tools,
+    pub variables: Option<Variables>,
+}
+
+#[derive(PartialEq)]
+pub struct Endpoint {
+    pub kind: Option<&'static str>,
+    pub url_key: &'static str,
+}
+
+#[derive(PartialEq)]
+pub enum CommandStyle {
+    Plain,
+    /// `args` must be there even when empty.
+    WithArgs,
+    /// `command` is a list: the program, then its arguments.
+    List,
+}
+
+#[derive(PartialEq)]
+pub enum Tools {
+    None,
+    /// No filter, though twmcp 1.3.0 wrote a `tools` list: one that is there is taken out.
+    Removed,
+    /// No filter, and `tools = ["*"]` is passed on.
+    Ignored,
+    /// `tools` lists what is allowed, with `*` for all.
+    Wildcard,
+    /// The same, but only stdio servers may have it.
+    StdioOnly,
+    /// This key lists what is allowed.
+    Key(&'static str),
+}
+
+pub enum Names {
+    Any,
+    Except(&'static str),
+    /// ASCII letters and digits, and these.
+    Only(&'static str),
+}
+
+impl Shape {
+    pub fn endpoint(&self, transport: Transport) -> Option<&Endpoint> {
+        match transport {
+            Transport::Http => self.http.as_ref(),
+            Transport::Sse => self.sse.as_ref(),
+        }
+    }
+
+    pub fn tools_key(&self) -> Option<&'static str> {
+        match self.tools {
+            Tools::None => None,
+            Tools::Key(key) => Some(key),
+            _ => Some("tools"),
+        }
+    }
+
+    /// The nearest name under which the agent starts a server.
+    pub fn entry_name(&self, name: &str) -> String {
+        match self.names {
+            Names::Except(reserved) if name == reserved => format!("{name}-mcp"),
+            Names::Only(marks) => {
+                name.replace(|c: char| !c.is_ascii_alphanumeric() && !marks.contains(c), "-")
+            }
+            _ => name.into(),
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! From the config and the agents' present files to their new text.
+
+mod claims;
+mod merge;
+mod show;
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use config::{Config, Error, Scope, Secrets, Via};
+
+pub use merge::FilePlan;
+
+use crate::agents::{Agent, Roster, Target};
+use crate::route::{Fault, Purpose, Route, Router};
+use crate::store::record::Record;
+use crate::store::{Outcome, Store, real_path};
+use crate::{Notes, Result, shown};
+
+pub struct Request<'a> {
+    pub agents: Vec<&'a Agent>,
+    /// The selected servers, in the config's order.
+    pub servers: Vec<&'a str>,
+    /// These three win over the config's settings.
+    pub via: Option<Via>,
+    pub secrets: Option<Secrets>,
+    pub scope: Option<Scope>,
+    /// Whether to drop the servers that are not ours.
+    pub replace: bool,
+    pub purpose: Purpose,
+}
+
+pub struct Plan {
+    pub files: Vec<FilePlan>,
+    /// The files that cannot be planned, which stop no other.
+    pub failures: Vec<String>,
+    pub notes: Notes,
+    record: Record,
+}
+
+/// A file, and the requested agents that write to it.
+struct Destination<'a> {
+    real_path: PathBuf,
+    writers: Vec<(&'a Agent, Target)>,
+}
+
+/// What planning any file needs.
+struct Context<'a> {
+    config: &'a Config,
+    /// How the record knows this config.
+    config_id: String,
+    roster: &'a Roster<'a>,
+    request: &'a Request<'a>,
+    router: Router<'a>,
+}
+
+impl Plan {
+    /// Fails as a whole on a fault in the config, with every such fault in the one error.
+    pub fn make(config: &Config, roster: &Roster, request: &Request) -> Result<Plan> {
+        let context = Context {
+            config,
+            config_id: real_path(config.path())
+                .unwrap_or(config.path().into())
+                .display()
+                .to_string(),
+            roster,
+            request,
+            router: Router::new(config, !roster.side.is_local(), request.purpose),
+        };
+        if request.agents.iter().any(|agent| context.secrets(agent) == Secrets::Inline) {
+            config.dotenv()?;
+        }
+        let (files, failures, notes) = Default::default();
+        let mut plan = Plan { files, failures, notes, record: Record::load()? };
+        let warnings = request.servers.iter().flat_map(|name| config.warnings(name));
+        warnings.for_each(|warning| plan.notes.say(warning));
+
+        let mut config_faults = Vec::new();
+        for destination in context.destinations(&mut plan.failures)? {
+            let record = plan.record.get(&destination.real_path);
+            let planned = match context.wishes(&destination, record, &mut plan.notes) {
+                Ok(wishes) if config_faults.is_empty() => {
+                    context.merge(&destination, wishes, record)
+                }
+                Ok(_) => continue,
+                Err(faults) => {
+                    let mut reasons = Vec::new();
+                    for fault in faults {
+                        match fault {
+                            Fault::Config(error) => config_faults.push(error),
+                            Fault::Agent(reason) => reasons.push(reason),
+                        }
+                    }
+                    Err(distinct(reasons).join("\n  ").into())
+                }
+            };
+            match planned {
+                Ok(file) => plan.files.extend(file),
+                Err(error) => {
+                    plan.failures.push(format!("{}: {error}", destination.names().join(", ")))
+                }
+            }
+        }
+        plan.failures = distinct(plan.failures);
+        if config_faults.is_empty() { Ok(plan) } else { Err(combined(config_faults)) }
+    }
+
+    /// Writes every file that can be, tells `report` of each, and records what is now ours.
+    pub fn apply(
+        mut self,
+        store: &Store,
+        mut report: impl FnMut(&FilePlan, Result<Outcome>),
+    ) -> Result<()> {
+        let outcomes = store.write(&Vec::from_iter(self.files.iter().map(|file| &file.change)));
+        let mut changed = false;
+        for (file, outcome) in self.files.iter_mut().zip(outcomes) {
+            if outcome.is_ok() {
+                changed |=
+                    self.record.set(&file.change.real_path, std::mem::take(&mut file.record));
+            }
+            report(file, outcome);
+        }
+        if changed { self.record.save() } else { Ok(()) }
+    }
+}
+
+impl<'a> Context<'a> {
+    /// Each file once, however many agents and symlinks lead to it.
+    fn destinations(&self, failures: &mut Vec<String>) -> Result<Vec<Destination<'a>>> {
+        let mut destinations: Vec<Destination> = Vec::new();
+        for &agent in &self.request.agents {
+            for target in self.roster.targets(agent, self.request.scope)? {
+                let real_path = match real_path(&target.path) {
+                    Ok(real_path) => real_path,
+                    Err(error) => {
+                        failures.push(format!("{}: {error}", agent.name()));
+                        continue;
+                    }
+                };
+                match destinations.iter_mut().find(|known| known.real_path == real_path) {
+                    None => {
+                        destinations.push(Destination { real_path, writers: vec![(agent, target)] })
+                    }
+                    Some(known) if known.writers[0].1.shape.key != target.shape.key => {
+                        let (other, name) = (known.writers[0].0.name(), agent.name());
+                        Err(format!(
+                            "{other} and {name} cannot share {}: their formats differ",
+                            shown(&target.path)
+                        ))?;
+                    }
+                    Some(known) => known.writers.push((agent, target)),
+                }
+            }
+        }
+        for destination in &mut destinations {
+            destination.writers.sort_by_key(|(_, target)| target.is_companion);
+            destination.writers.dedup_by_key(|(agent, _)| agent.name().to_owned());
+        }
+        // A shared file stands where its owner does.
+        let position = |name: &str| self.request.agents.iter().position(|it| it.name() == name);
+        destinations.sort_by_key(|it| position(it.writers[0].0.name()));
+        Ok(destinations)
+    }
+
+    fn route(&self, agent: &'a Agent, target: &Target) -> Route<'a> {
+        let via = self.request.via.or(agent.settings.via).or(self.config.via());
+        let via = via.unwrap_or(Via::Direct);
+        Route { agent: agent.name(), shape: target.shape, via, secrets: self.secrets(agent) }
+    }
+
+    fn secrets(&self, agent: &Agent) -> Secrets {
+        let secrets = self.request.secrets.or(agent.settings.secrets).or(self.config.secrets());
+        secrets.unwrap_or(Secrets::Inline)
+    }
+}
+
+impl Destination<'_> {
+    fn names(&self) -> Vec<String> {
+        self.writers.iter().map(|(agent, _)| agent.name().to_owned()).collect()
+    }
+}
+
+fn combined(errors: Vec<Error>) -> Error {
+    let (mut unresolved, mut lines) = (Vec::new(), Vec::new());
+    for error in errors {
+        match error {
+            Error::Unresolved(uses) => unresolved.extend(uses),
+            other => lines.push(other.to_string()),
+        }
+    }
+    if !unresolved.is_empty() {
+        lines.push(Error::Unresolved(distinct(unresolved)).to_string());
+    }
+    distinct(lines).join("\n").into()
+}
+
+fn distinct(mut lines: Vec<String>) -> Vec<String> {
+    let mut seen = HashSet::new();
+    lines.retain(|line| seen.insert(line.clone()));
+    lines
+}

@@ -1,0 +1,341 @@
+//! Decides how an agent reaches a server, and gives the entry that does it.
+
+mod launcher;
+mod reference;
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use config::template::{self, Piece};
+use config::{Config, Connection, Field, Origin, Remote, Secrets, Server, Transport, Via};
+use config::{gateway, secret};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use launcher::Launcher;
+pub use launcher::is_launcher;
+
+use crate::Notes;
+use crate::agents::Shape;
+use crate::document::Map;
+use crate::entry;
+
+/// Stands for the gateway's token under `--secrets reference`.
+pub const TOKEN_VARIABLE: &str = "WMCP_GATEWAY_TOKEN";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// The entries will be used, so the gateway's token is made if there is none.
+    Use,
+    /// They will only be compared, so nothing is made.
+    Compare,
+}
+
+#[derive(Clone, Copy)]
+pub struct Route<'a> {
+    pub agent: &'a str,
+    pub shape: &'a Shape,
+    pub via: Via,
+    pub secrets: Secrets,
+}
+
+#[derive(PartialEq)]
+pub struct Entry {
+    pub fields: Map,
+    /// The secret values among the fields.
+    pub secrets: Vec<String>,
+    pub secrecy: Secrecy,
+}
+
+/// Where an entry holds secrets.
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Default, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Secrecy {
+    #[default]
+    None,
+    /// Only in env and header values.
+    Tables,
+    Anywhere,
+}
+
+pub enum Fault {
+    /// No agent's file should be written.
+    Config(config::Error),
+    /// This agent's file cannot be.
+    Agent(String),
+}
+
+impl From<config::Error> for Fault {
+    fn from(error: config::Error) -> Self {
+        Fault::Config(error)
+    }
+}
+
+/// Why a server cannot stand in the agent's file as it is.
+enum Obstacle {
+    /// It goes through wmcp instead, for this reason.
+    Detour(&'static str),
+    Fault(Fault),
+}
+
+impl<T: Into<Fault>> From<T> for Obstacle {
+    fn from(fault: T) -> Self {
+        Obstacle::Fault(fault.into())
+    }
+}
+
+const MANGLED: &str = "the agent would change a value by expanding it";
+
+pub struct Router<'a> {
+    config: &'a Config,
+    from_windows: bool,
+    purpose: Purpose,
+    launcher: OnceCell<Result<Launcher, String>>,
+    token: OnceCell<Result<String, String>>,
+    /// Servers as every agent without overrides sees them.
+    resolved: RefCell<HashMap<String, Rc<Server>>>,
+}
+
+impl<'a> Router<'a> {
+    pub fn new(config: &'a Config, from_windows: bool, purpose: Purpose) -> Self {
+        let (launcher, token, resolved) = Default::default();
+        Router { config, from_windows, purpose, launcher, token, resolved }
+    }
+
+    /// `None` for a server that the agent has to do without.
+    pub fn entry(
+        &self,
+        name: &str,
+        route: Route,
+        notes: &mut Notes,
+    ) -> Result<Option<Entry>, Fault> {
+        let Route { agent, shape, .. } = route;
+        let written = self.config.unexpanded(name, Some(agent))?;
+        let attempt = match (route.via, &written.connection) {
+            (Via::Stdio, _) => return self.launched(&written, route, None, notes).map(Some),
+            (Via::Http, _) => return self.through_gateway(&written, route, notes).map(Some),
+            (_, Connection::Builtin(_)) => Err(Obstacle::Detour("builtin servers live there")),
+            (_, Connection::Remote(Remote { auth: Some(_), .. })) => {
+                Err(Obstacle::Detour("it handles `auth`"))
+            }
+            (_, Connection::Remote(remote)) if shape.endpoint(remote.transport).is_none() => {
+                let kind = written.connection.kind();
+                let why = format!(": it has no {kind} transport; --via stdio gives it one");
+                notes.list(format!("{agent}: skipped"), name, why);
+                return Ok(None);
+            }
+            (_, Connection::Stdio(_)) if self.from_windows => {
+                return self.launched(&written, route, None, notes).map(Some);
+            }
+            (_, Connection::Stdio(process)) if process.cwd.is_some() && !shape.cwd => {
+                Err(Obstacle::Detour("the agent has no `cwd`"))
+            }
+            _ if !entry::can_filter(&written, shape) => {
+                Err(Obstacle::Detour("the agent has no tool filter"))
+            }
+            _ if route.secrets == Secrets::Reference => {
+                self.referring(written.clone(), route, notes)
+            }
+            _ => self.inline(name, route),
+        };
+        match attempt {
+            Ok(entry) => Ok(Some(entry)),
+            Err(Obstacle::Fault(fault)) => Err(fault),
+            Err(Obstacle::Detour(why)) => {
+                let entry =
+                    self.launched(&written, route, None, notes).map_err(|fault| match fault {
+                        Fault::Agent(lack) => {
+                            Fault::Agent(format!("'{name}' needs wmcp, since {why}; {lack}"))
+                        }
+                        other => other,
+                    })?;
+                notes.list(format!("{agent}: routed"), name, format!(" through wmcp, since {why}"));
+                Ok(Some(entry))
+            }
+        }
+    }
+
+    fn inline(&self, name: &str, route: Route) -> Result<Entry, Obstacle> {
+        let server = self.resolve(name, route.agent)?;
+        if self.from_windows && !server.secrets.is_empty() {
+            return Err(Obstacle::Detour("secrets stay on the Linux side"));
+        }
+        spelled(Server::clone(&server), route.shape).ok_or(Obstacle::Detour(MANGLED))
+    }
+
+    /// An entry that starts wmcp: to run the server itself, or as a bridge to `gateway`.
+    fn launched(
+        &self,
+        written: &Server,
+        route: Route,
+        gateway: Option<&str>,
+        notes: &mut Notes,
+    ) -> Result<Entry, Fault> {
+        self.check_for_launch(written, route.agent, notes)?;
+        let launcher = self.launcher.get_or_init(|| Launcher::find(self.config, self.from_windows));
+        let launcher = launcher.as_ref().map_err(|lack| Fault::Agent(lack.clone()))?;
+        let process = launcher.process(written, self.differing(written, route.agent), gateway);
+        spelled(Server::new(&written.name, Connection::Stdio(process)), route.shape).ok_or_else(
+            || {
+                Fault::Agent(format!(
+                    "the agent would expand a `$` in '{}' or in a path",
+                    written.name
+                ))
+            },
+        )
+    }
+
+    fn through_gateway(
+        &self,
+        written: &Server,
+        route: Route,
+        notes: &mut Notes,
+    ) -> Result<Entry, Fault> {
+        let origin = format!("http://localhost:{}", gateway::port().map_err(config::Error::from)?);
+        if route.shape.http.is_none() {
+            return self.launched(written, route, Some(&origin), notes);
+        }
+        self.check_for_launch(written, route.agent, notes)?;
+        let mut url = format!("{origin}/{}", percent_encoded(&written.name));
+        if let Some(agent) = self.differing(written, route.agent) {
+            url += &format!("?agent={}", percent_encoded(agent));
+        }
+        let with_token = |token: &str| {
+            let headers = vec![("Authorization".into(), format!("Bearer {token}"))];
+            let remote = Remote { transport: Transport::Http, url, headers, auth: None };
+            Server::new(&written.name, Connection::Remote(remote))
+        };
+        let attempt = if route.secrets == Secrets::Reference {
+            notes.say(format!("agents need {TOKEN_VARIABLE} set to what `wmcp-http token` prints"));
+            self.referring(with_token(&format!("${{{TOKEN_VARIABLE}}}")), route, notes)
+        } else {
+            let token = self.token().map_err(config::Error::from)?;
+            let server = Server { secrets: vec![token.clone()], ..with_token(&token) };
+            spelled(server, route.shape).ok_or(Obstacle::Detour(MANGLED))
+        };
+        attempt.or_else(|obstacle| match obstacle {
+            Obstacle::Detour(_) => self.launched(written, route, Some(&origin), notes),
+            Obstacle::Fault(fault) => Err(fault),
+        })
+    }
+
+    fn token(&self) -> Result<String, String> {
+        let read = || match self.purpose {
+            Purpose::Use => gateway::token(),
+            Purpose::Compare => Ok(gateway::existing_token()?.unwrap_or("not-made-yet".into())),
+        };
+        self.token.get_or_init(|| read().map_err(|error| error.to_string())).clone()
+    }
+
+    /// Another process will resolve this server later, and without this shell's variables.
+    fn check_for_launch(
+        &self,
+        written: &Server,
+        agent: &str,
+        notes: &mut Notes,
+    ) -> Result<(), Fault> {
+        self.resolve(&written.name, agent)?;
+        written.clone().each_value(|_, _, value| {
+            for name in template::variables(value) {
+                if let Ok(Some((_, Origin::Environment))) = self.config.variable(name)
+                    && !["HOME", "USER", "LOGNAME", "PATH", "PWD"].contains(&name)
+                    && !self.config.dotenv().is_ok_and(|dotenv| dotenv.contains_key(name))
+                {
+                    let advice = "; an agent started from a desktop, or a gateway run as a \
+                                  service, finds variables only in the env_file";
+                    notes.list("set only in the current shell:".into(), name, advice);
+                }
+            }
+        });
+        Ok(())
+    }
+
+    /// The agent's name, if its overrides make a difference to this server.
+    fn differing<'b>(&self, written: &Server, agent: &'b str) -> Option<&'b str> {
+        let name = &written.name;
+        let is_usual = !self.has_overrides(name, agent)
+            || self.config.is_enabled(name, None)
+                && self.config.unexpanded(name, None).as_ref() == Ok(written);
+        (!is_usual).then_some(agent)
+    }
+
+    fn has_overrides(&self, name: &str, agent: &str) -> bool {
+        self.config.overridden_agents(name).any(|it| it == agent)
+    }
+
+    fn resolve(&self, name: &str, agent: &str) -> Result<Rc<Server>, config::Error> {
+        if self.has_overrides(name, agent) {
+            return self.config.resolve(name, Some(agent)).map(Rc::new);
+        }
+        let mut resolved = self.resolved.borrow_mut();
+        if !resolved.contains_key(name) {
+            resolved.insert(name.into(), Rc::new(self.config.resolve(name, None)?));
+        }
+        Ok(resolved[name].clone())
+    }
+}
+
+/// The entry in which each of the server's values arrives as it is, if there is one.
+fn spelled(mut server: Server, shape: &Shape) -> Option<Entry> {
+    let secrets = std::mem::take(&mut server.secrets);
+    let (mut secrecy, mut survives) = (Secrecy::None, true);
+    server.each_value(|field, _, value| {
+        if secrets.iter().any(|secret| value.contains(secret)) {
+            secrecy.raise(field);
+        }
+        if let Some(variables) = shape.variables.as_ref().filter(|_| value.contains(['$', '{'])) {
+            match variables.spell(field, value) {
+                Some(spelling) => *value = spelling,
+                None => survives = false,
+            }
+        }
+    });
+    survives.then(|| Entry { fields: entry::write(&server, shape), secrets, secrecy })
+}
+
+/// The credentials that stand as text in a server's templates, their defaults included.
+fn literal_secrets(server: &mut Server) -> (Vec<String>, Secrecy) {
+    let (mut secrets, mut secrecy) = (Vec::new(), Secrecy::None);
+    server.each_value(|field, label, value| {
+        let literal = String::from_iter(template::pieces(value).map(|piece| match piece {
+            Piece::Text(text) => text,
+            Piece::Variable { default, .. } => default.unwrap_or_default(),
+        }));
+        for found in secret::find(label, &literal) {
+            secrets.push(literal[found.range].into());
+            secrecy.raise(field);
+        }
+    });
+    (secrets, secrecy)
+}
+
+impl Entry {
+    /// A user's own entry, changed no more than the file's other readers need.
+    pub fn carried(original: &Value, shape: &Shape) -> Entry {
+        let mut fields = original.as_object().cloned().unwrap_or_default();
+        let (mut secrets, mut secrecy) = (Vec::new(), Secrecy::None);
+        if let Ok(entry::Reading { mut server, .. }) = entry::read("", original, shape) {
+            fields.insert(shape.type_key.into(), server.connection.kind().into());
+            if server.tool_filter().is_none() {
+                fields.shift_remove("tools");
+            }
+            (secrets, secrecy) = literal_secrets(&mut server);
+        }
+        Entry { fields, secrets, secrecy }
+    }
+}
+
+impl Secrecy {
+    fn raise(&mut self, field: Field) {
+        if !matches!(field, Field::Env | Field::Header) {
+            *self = Secrecy::Anywhere;
+        } else if *self == Secrecy::None {
+            *self = Secrecy::Tables;
+        }
+    }
+}
+
+fn percent_encoded(text: &str) -> String {
+    form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
+}

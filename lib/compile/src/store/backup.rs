@@ -1,0 +1,74 @@
+//! Earlier contents of the files that we changed: one folder a file, one numbered copy a change.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use config::{files, paths};
+
+use crate::Result;
+use crate::entry::stable_hash;
+
+/// Besides the very first, which is the file as it was before twmcp.
+const KEPT: usize = 10;
+const SECRET_MARK: &str = ".secret";
+
+pub struct Backup {
+    pub path: PathBuf,
+    number: u64,
+    /// Whether it held secrets that we had put there.
+    pub(super) secret: bool,
+}
+
+impl Backup {
+    /// The backups of a file, newest first.
+    pub fn list(file: &Path) -> Result<Vec<Backup>> {
+        let entries =
+            fs::read_dir(folder(&files::real_path(file)?)?).into_iter().flatten().flatten();
+        let mut backups = Vec::from_iter(entries.filter_map(|entry| {
+            let name = entry.file_name().into_string().ok()?;
+            let number = name.trim_end_matches(SECRET_MARK).parse().ok()?;
+            Some(Backup { path: entry.path(), number, secret: name.ends_with(SECRET_MARK) })
+        }));
+        backups.sort_by_key(|backup| std::cmp::Reverse(backup.number));
+        Ok(backups)
+    }
+
+    /// How long ago it was made, such as "5 minutes".
+    pub fn age(&self) -> String {
+        let made =
+            fs::metadata(&self.path).and_then(|it| it.modified()).unwrap_or(SystemTime::now());
+        match made.elapsed().unwrap_or_default().as_secs() {
+            seconds @ ..120 => format!("{seconds} seconds"),
+            seconds @ ..7200 => format!("{} minutes", seconds / 60),
+            seconds @ ..172_800 => format!("{} hours", seconds / 3600),
+            seconds => format!("{} days", seconds / 86_400),
+        }
+    }
+
+    pub(super) fn make(real_path: &Path, content: &str, secret: bool) -> Result<Backup> {
+        let number = Backup::list(real_path)?.first().map_or(1, |newest| newest.number + 1);
+        let mark = if secret { SECRET_MARK } else { "" };
+        let path = folder(real_path)?.join(format!("{number}{mark}"));
+        files::remove_stale(&path);
+        files::write_private(&path, content.as_bytes())?;
+        Ok(Backup { path, number, secret })
+    }
+
+    pub(super) fn discard(&self) {
+        let _ = fs::remove_file(&self.path);
+    }
+
+    pub(super) fn prune(real_path: &Path) {
+        let mut backups = Backup::list(real_path).unwrap_or_default();
+        backups.pop();
+        backups.iter().skip(KEPT).for_each(Backup::discard);
+    }
+}
+
+fn folder(real_path: &Path) -> Result<PathBuf> {
+    let name = real_path.file_name().unwrap_or_default().to_string_lossy();
+    let hash = stable_hash(real_path.to_string_lossy().bytes());
+    let name = format!("{}-{hash:016x}", name.trim_start_matches('.'));
+    Ok(paths::state_dir()?.join("backups").join(name))
+}
