@@ -1,0 +1,98 @@
+//! `agents`, `servers` and `profiles`. A config that does not load earns a warning and no failure.
+
+use cli::Args;
+use compile::{Roster, shown};
+use config::Config;
+use serde_json::{Value, json};
+
+use crate::{config_path, optional_config, side};
+
+pub fn agents(args: &Args) -> cli::Result {
+    let config = optional_config(args).unwrap_or_else(|failure| {
+        if let cli::Failure::Error(message) = failure {
+            warn(message);
+        }
+        None
+    });
+    let roster = match Roster::new(config.as_ref(), side(args)?) {
+        Ok(roster) => roster,
+        Err(error) => {
+            warn(error);
+            Roster::new(None, side(args)?)?
+        }
+    };
+    let mut rows = Vec::new();
+    for agent in roster.agents() {
+        let targets = roster.targets(agent, args.value("scope")?).map_err(warn).unwrap_or_default();
+        rows.push(json!({
+            "name": agent.name(),
+            "config_path": targets.first().map(|target| shown(&target.path)),
+            "top_level_key": agent.top_level_key(),
+            "found": roster.is_installed(agent),
+            "in_all": roster.is_in_all(agent),
+        }));
+    }
+    print(args, &["Agent", "Config path", "Key", "Found", "In --all"], rows)
+}
+
+pub fn servers(args: &Args) -> cli::Result {
+    let mut servers = load(args)?.map(|config| server_types(&config)).unwrap_or_default();
+    servers.sort();
+    let rows = servers.into_iter().map(|(name, kind)| json!({"name": name, "type": kind}));
+    print(args, &["Server", "Type"], rows.collect())
+}
+
+pub fn profiles(args: &Args) -> cli::Result {
+    let mut profiles = load(args)?.map(|config| config.profiles().to_vec()).unwrap_or_default();
+    profiles.sort();
+    let rows =
+        profiles.into_iter().map(|(name, servers)| json!({"name": name, "servers": servers}));
+    print(args, &["Profile", "Servers"], rows.collect())
+}
+
+pub fn load(args: &Args) -> cli::Result<Option<Config>> {
+    let config = Config::load(&config_path(args)?).map_err(warn).ok();
+    config.iter().filter_map(|config| config.dotenv().err()).for_each(warn);
+    Ok(config)
+}
+
+/// Warns of each server that has a fault.
+pub fn server_types(config: &Config) -> Vec<(String, &'static str)> {
+    let kind = |name| {
+        config.unexpanded(name, None).map_err(warn).map_or("invalid", |it| it.connection.kind())
+    };
+    config.server_names().map(|name| (name.to_owned(), kind(name))).collect()
+}
+
+fn warn(problem: impl std::fmt::Display) {
+    cli::note(format_args!("Warning: {problem}"));
+}
+
+fn print(args: &Args, headings: &[&str], rows: Vec<Value>) -> cli::Result {
+    if args.has("json") {
+        return cli::print(format_args!("{:#}\n", Value::Array(rows)));
+    }
+    let mut table = vec![Vec::from_iter(headings.iter().map(|heading| heading.to_string()))];
+    table.extend(
+        rows.iter().filter_map(Value::as_object).map(|row| row.values().map(cell).collect()),
+    );
+    let width =
+        |column: usize| table.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: Vec<_> = (0..headings.len()).map(width).collect();
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().zip(&widths).map(|(cell, &width)| {
+            format!("{cell}{}", " ".repeat(width + 2 - cell.chars().count()))
+        });
+        format!("{}\n", cells.collect::<String>().trim_end())
+    };
+    cli::print(table.iter().map(line).collect::<String>())
+}
+
+fn cell(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(cell).collect::<Vec<_>>().join(", "),
+        Value::Bool(true) => "yes".into(),
+        _ => "-".into(),
+    }
+}
