@@ -1,0 +1,85 @@
+//! Keeping a login alive when each refresh token works only once.
+
+use serde_json::json;
+use testkit::{Client, eventually, signal, text_of};
+
+use crate::world::{World, agree, assert_fails, bearer, token_of};
+
+#[test]
+fn ten_processes_cause_one_refresh() {
+    let world = World::signed_in();
+    let mut agents: Vec<Client> = (0..10).map(|_| world.agent("docs")).collect();
+    for round in 1..=4 {
+        // The clock tells them, or the server does.
+        if round % 2 == 0 {
+            world.let_time_pass();
+        } else {
+            world.state().access_revoked = true;
+        }
+        let gate = world.gate.lock();
+        let calls: Vec<_> = agents
+            .iter_mut()
+            .map(|agent| [(); 3].map(|()| agent.begin_call("read", json!({}))))
+            .collect();
+        eventually("a refresh begins", || world.refreshes() >= round);
+        drop(gate);
+        for (agent, ids) in agents.iter_mut().zip(calls) {
+            ids.iter().for_each(|id| assert_eq!(text_of(&agent.reply(id)), bearer(round + 1)));
+        }
+        assert_eq!(world.refreshes(), round);
+    }
+    assert_eq!(world.tabs().len(), 1);
+}
+
+#[test]
+fn a_refresh_outlives_the_call_and_the_process_that_began_it() {
+    let cancel = |agent: &mut Client| {
+        agent.notify("notifications/cancelled", json!({ "requestId": 2 }));
+        agent.request("server/discover", json!({}));
+    };
+    let terminate = |agent: &mut Client| signal(agent.process().id(), "TERM");
+    for interrupt in [cancel, terminate] {
+        let world = World::signed_in();
+        let mut agent = world.agent("docs");
+        token_of(&mut agent);
+        world.let_time_pass();
+        let gate = world.gate.lock();
+        agent.begin_call("read", json!({}));
+        eventually("a refresh begins", || world.refreshes() == 1);
+        interrupt(&mut agent);
+        // Time for the interruption to do harm, if it can.
+        agent.leftovers();
+        drop(gate);
+        agent.close();
+        assert_eq!(token_of(&mut world.agent("docs")), bearer(2));
+        assert_eq!(world.refreshes(), 1);
+    }
+}
+
+#[test]
+fn an_outage_of_the_issuer_costs_no_login() {
+    let world = World::signed_in();
+    let mut agent = world.agent("docs");
+    world.state().token_endpoint_down = true;
+    world.let_time_pass();
+    assert_eq!([token_of(&mut agent), token_of(&mut agent)], [bearer(1), bearer(1)]);
+    assert_eq!(world.refreshes(), 1);
+
+    world.state().access_revoked = true;
+    assert_fails(&agent.call("read", json!({})), "HTTP 503: busy");
+    world.state().token_endpoint_down = false;
+    assert_eq!(token_of(&mut agent), bearer(2));
+    assert_eq!(world.tabs().len(), 1);
+}
+
+#[test]
+fn a_login_that_the_issuer_has_ended_is_made_again() {
+    let world = World::signed_in();
+    world.let_time_pass();
+    world.state().login_revoked = true;
+    let mut agent = world.agent("docs");
+    let call = agent.begin_call("read", json!({}));
+    agree(&world.tab(1));
+    assert_eq!(text_of(&agent.reply(&call)), bearer(2));
+    assert_eq!(world.refreshes(), 1);
+}

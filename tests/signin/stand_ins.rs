@@ -1,0 +1,125 @@
+//! A protected MCP server, and a strict authorization server that rotates refresh tokens.
+//!
+//! Every token and secret holds the word `SECRET`.
+
+use std::collections::HashMap;
+
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use ring::digest::{SHA256, digest};
+use serde_json::{Value, json};
+use testkit::stand_in::{Answer, Seen};
+
+pub type Form = HashMap<String, String>;
+
+#[derive(Default)]
+pub struct State {
+    pub resource_metadata: Value,
+    pub issuer_metadata: Value,
+    /// Of the good tokens. A refresh ends the ones before it.
+    pub generation: usize,
+    pub access_revoked: bool,
+    /// Set, as real issuers do, when a spent refresh token comes back.
+    pub login_revoked: bool,
+    pub token_endpoint_down: bool,
+    pub scopes: String,
+    /// The authorization request that the code belongs to.
+    pub request: Form,
+}
+
+pub fn form(text: &str) -> Form {
+    form_urlencoded::parse(text.as_bytes()).into_owned().collect()
+}
+
+pub fn query(url: &str) -> Form {
+    form(url.split_once('?').unwrap().1)
+}
+
+/// Its one tool answers with the `Authorization` that it got.
+pub fn open_server(request: &Seen) -> Answer {
+    let message = request.json();
+    let result = match message["method"].as_str() {
+        _ if request.method != "POST" => return Answer::new(405, ""),
+        _ if message.get("id").is_none() => return Answer::new(202, ""),
+        Some("initialize") => json!({
+            "protocolVersion": "2025-11-25",
+            "capabilities": { "tools": {} },
+            "serverInfo": { "name": "stand-in", "version": "1" },
+        }),
+        Some("tools/list") => json!({ "tools": [] }),
+        Some("tools/call") => {
+            json!({ "content": [{ "type": "text", "text": request.header("authorization") }] })
+        }
+        _ => return Answer::new(400, ""),
+    };
+    Answer::json(json!({ "jsonrpc": "2.0", "id": message["id"], "result": result }))
+}
+
+impl State {
+    /// Calling a tool needs the scope of the same name.
+    pub fn server(&self, request: &Seen) -> Answer {
+        if request.path() == "/metadata" {
+            return Answer::json(self.resource_metadata.clone());
+        }
+        let refuse = |status, detail: &str| {
+            let metadata = format!("http://{}/metadata", request.header("host"));
+            let challenge = format!("Bearer resource_metadata=\"{metadata}\", {detail}");
+            Answer::new(status, "").header("WWW-Authenticate", &challenge)
+        };
+        let good = format!("Bearer SECRET-access-{}", self.generation);
+        if request.header("authorization") != good || self.access_revoked || self.login_revoked {
+            return refuse(401, "scope=\"read\"");
+        }
+        match request.json()["params"]["name"].as_str() {
+            Some(tool) if !self.scopes.split(' ').any(|scope| scope == tool) => {
+                refuse(403, &format!("error=\"insufficient_scope\", scope=\"{tool}\""))
+            }
+            _ => open_server(request),
+        }
+    }
+
+    pub fn issuer(&mut self, request: &Seen) -> Answer {
+        match request.path() {
+            "/.well-known/oauth-authorization-server" => Answer::json(self.issuer_metadata.clone()),
+            "/register" => Answer::json(json!({ "client_id": "registered" })),
+            "/authorize" => {
+                self.request = query(&request.target);
+                let [to, state] = ["redirect_uri", "state"].map(|key| &self.request[key]);
+                Answer::new(302, "")
+                    .header("Location", &format!("{to}?code=SECRET-code&state={state}"))
+            }
+            "/token" if self.token_endpoint_down => {
+                let echo = json!({ "error": "busy", "error_description": request.body });
+                Answer::new(503, echo.to_string())
+            }
+            "/token" => self.grant(&form(&request.body)),
+            "/revoke" => Answer::new(200, ""),
+            _ => Answer::new(404, ""),
+        }
+    }
+
+    fn grant(&mut self, form: &Form) -> Answer {
+        if form["grant_type"] == "refresh_token" {
+            self.login_revoked |=
+                form["refresh_token"] != format!("SECRET-refresh-{}", self.generation);
+        } else {
+            let proof =
+                BASE64_URL_SAFE_NO_PAD.encode(digest(&SHA256, form["code_verifier"].as_bytes()));
+            self.login_revoked = proof != self.request["code_challenge"]
+                || form["redirect_uri"] != self.request["redirect_uri"];
+            // The user never grants `admin`.
+            self.scopes = self.request["scope"].replace("admin", "");
+        }
+        if self.login_revoked || self.resource_metadata["resource"] != form["resource"] {
+            return Answer::new(400, r#"{"error":"invalid_grant"}"#);
+        }
+        self.generation += 1;
+        self.access_revoked = false;
+        Answer::json(json!({
+            "access_token": format!("SECRET-access-{}", self.generation),
+            "refresh_token": format!("SECRET-refresh-{}", self.generation),
+            "token_type": "Bearer",
+            "expires_in": 3600,
+        }))
+    }
+}
