@@ -6,7 +6,7 @@
 //! A sign-in goes from the server's `challenge` through `discovery` and `client` registration to the
 //! user's `consent`, whose code is exchanged for a `grant` and kept in the `store`.
 
-mod browser;
+pub mod browser;
 mod callback;
 mod challenge;
 mod client;
@@ -24,7 +24,7 @@ use std::time::{Duration, SystemTime};
 
 pub use challenge::Challenge;
 use config::OAuth;
-pub use sign_in::Occasion;
+pub use sign_in::{Occasion, PATIENCE};
 use store::{Login, Store};
 
 pub type Result<T> = std::result::Result<T, String>;

@@ -11,7 +11,8 @@ use crate::store::{Login, Store, VERSION};
 use crate::turn::{self, Question, Turn};
 use crate::{Account, Challenge, Result, browser, grant};
 
-const MINUTES_FOR_THE_USER: u64 = 5;
+/// How long the user has in the browser.
+pub const PATIENCE: Duration = Duration::from_secs(5 * 60);
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Why a sign-in is wanted.
@@ -133,16 +134,14 @@ impl SignIn<'_> {
         issuer: &Issuer,
         mut login: Login,
     ) -> Result<()> {
-        let deadline = Instant::now() + Duration::from_secs(60 * MINUTES_FOR_THE_USER);
+        let deadline = Instant::now() + PATIENCE;
         let visit = loop {
             match callback.poll(&consent.state, POLL_INTERVAL) {
                 Some(visit) => break visit,
                 None if self.is_overtaken() => return Ok(()),
                 None if Instant::now() < deadline => {}
                 None => {
-                    return Err(format!(
-                        "the sign-in was not finished in {MINUTES_FOR_THE_USER} minutes"
-                    ));
+                    return Err("the sign-in was not finished in time".into());
                 }
             }
         };

@@ -64,7 +64,7 @@ impl Turn<'_> {
             Some(Note::Asked { question, at, failure })
                 if covers(&question) && now().abs_diff(at) < QUIET_SECONDS =>
             {
-                Err(failure.unwrap_or_else(|| "the server refuses the sign-in just made".into()))
+                Err(failure.unwrap_or_else(|| "the sign-in of minutes ago is refused".into()))
             }
             _ => Ok(()),
         }

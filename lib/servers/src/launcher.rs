@@ -82,10 +82,13 @@ impl Launcher {
                     Options { idle_timeout, ..self.options(definition, shared) },
                 ))
             }
-            Connection::Remote(remote) => kept(Upstream::new(
-                Target::Remote(self.remote(&definition.name, remote)),
-                self.options(definition, shared),
-            )),
+            Connection::Remote(remote) => {
+                let mut options = self.options(definition, shared);
+                if self.role == Role::Bridge {
+                    options.start_timeout += auth::time_for_the_user(remote);
+                }
+                kept(Upstream::new(Target::Remote(self.remote(&definition.name, remote)), options))
+            }
         };
         let server = match definition.tool_filter() {
             Some(allowed) => {

@@ -13,7 +13,7 @@ use super::login::Command;
 const SCHEME: &str = "Bearer ";
 /// Between looks for a login that is not there.
 const LOOK_PAUSE: Duration = Duration::from_secs(1);
-/// Between refreshes that no refusal has called for.
+/// Between refreshes that no call is waiting for.
 const REFRESH_PAUSE: Duration = Duration::from_secs(30);
 /// One request may meet a missing token, then a stored one that is stale.
 const MAX_RENEWALS: usize = 2;
@@ -75,14 +75,22 @@ impl Bearer {
     /// Succeeds once there is a better token. An error says what the user can do.
     fn recover(&self, refusal: &Refused, challenge: &Challenge) -> Result<(), String> {
         let token = refusal.credentials.first().and_then(|(_, value)| value.strip_prefix(SCHEME));
-        let may_renew = !challenge.insufficient_scope && refusal.earlier_refusals < MAX_RENEWALS;
+        let mut may_renew =
+            !challenge.insufficient_scope && refusal.earlier_refusals < MAX_RENEWALS;
+        // Nobody waits for a listen request, and a refused one is made again and again.
+        let is_unattended = refusal.request.operation == method::LISTEN;
+        if is_unattended {
+            may_renew &= self.refresh.is_over();
+            if may_renew {
+                self.refresh.last_for(REFRESH_PAUSE);
+            }
+        }
         if may_renew && self.renew(token)?.is_some() {
             return Ok(());
         }
         let missing = if challenge.insufficient_scope { &challenge.scopes[..] } else { &[] };
         let command = || self.command.text(missing);
-        // Nobody is waiting for a listen request, so nobody expects a browser.
-        if self.may_ask && refusal.request.operation != method::LISTEN {
+        if self.may_ask && !is_unattended {
             let show_url =
                 |url: &str| log::line(&self.command.name, format_args!("sign in at {url}"));
             let signed_in =

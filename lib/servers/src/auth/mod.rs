@@ -5,6 +5,7 @@ mod login;
 mod sigv4;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use config::{Auth, Config, OAuth, Remote};
 use upstream::Credentials;
@@ -24,6 +25,11 @@ pub fn credentials(
     let account = oauth::Account::new(&remote.url, oauth_settings(remote)?);
     let command = login::Command { name: name.to_owned(), remote: remote.clone(), config };
     Some(Arc::new(bearer::Bearer::new(account, command, may_ask)))
+}
+
+/// How much longer a first connection may take, for a sign-in within it.
+pub fn time_for_the_user(remote: &Remote) -> Duration {
+    oauth_settings(remote).map_or(Duration::ZERO, |_| oauth::PATIENCE)
 }
 
 /// OAuth is the default for a server that is given no other `Authorization`.
