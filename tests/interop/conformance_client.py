@@ -18,6 +18,8 @@ Json = dict[str, Any]
 
 # Where the suite expects a client's metadata document to be.
 METADATA_URL = "https://conformance-test.local/client-metadata.json"
+STATELESS = "2026-07-28"
+CAPABILITIES: Json = {"elicitation": {"form": {}}}
 METHOD_NOT_FOUND = -32601
 SAMPLES = {"number": 2, "integer": 3, "string": "text", "boolean": True}
 
@@ -28,17 +30,39 @@ class Agent:
         assert process.stdout
         self._input, self._output = process.stdin, process.stdout
         self._numbers = itertools.count(1)
+        self._meta: Json = {}
+
+    def open(self, revision: str) -> Json:
+        """The server's capabilities."""
+        me = {
+            "protocolVersion": revision,
+            "clientInfo": {"name": "agent", "version": "1"},
+        }
+        if revision < STATELESS:
+            result = self.request("initialize", **me, capabilities=CAPABILITIES)
+            self.send(method="notifications/initialized")
+        else:
+            reserved = {**me, "clientCapabilities": CAPABILITIES}.items()
+            self._meta = {"_meta": {f"io.modelcontextprotocol/{key}": it for key, it in reserved}}
+            result = self.request("server/discover")
+        return dict(result["capabilities"])
 
     def send(self, **message: object) -> None:
         print(json.dumps({"jsonrpc": "2.0", **message}), file=self._input, flush=True)
 
     def request(self, method: str, **params: object) -> Json:
-        number = next(self._numbers)
-        self.send(id=number, method=method, params=params)
+        result = self._exchange(method, params)
+        while result.get("resultType") == "input_required":
+            answers = {key: accept(it) for key, it in result.get("inputRequests", {}).items()}
+            state = {key: result[key] for key in result.keys() & {"requestState"}}
+            result = self._exchange(method, {**params, **state, "inputResponses": answers})
+        return result
+
+    def _exchange(self, method: str, params: Json) -> Json:
+        self.send(id=next(self._numbers), method=method, params=params | self._meta)
         for message in map(json.loads, self._output):
             if message.get("method") == "elicitation/create":
-                content = fill_in(message["params"]["requestedSchema"])
-                self.send(id=message["id"], result={"action": "accept", "content": content})
+                self.send(id=message["id"], result=accept(message))
             elif message.get("error", {}).get("code") == METHOD_NOT_FOUND:
                 # Some of the suite's servers list a tool and implement no call.
                 return {}
@@ -47,6 +71,10 @@ class Agent:
             elif "result" in message:
                 return dict(message["result"])
         sys.exit(f"wmcp ended without answering {method}")
+
+
+def accept(elicitation: Json) -> Json:
+    return {"action": "accept", "content": fill_in(elicitation["params"]["requestedSchema"])}
 
 
 def fill_in(schema: Json) -> Json:
@@ -59,13 +87,7 @@ def fill_in(schema: Json) -> Json:
 
 
 def use_everything(agent: Agent, context: Json) -> None:
-    capabilities = agent.request(
-        "initialize",
-        protocolVersion="2025-11-25",
-        capabilities={"elicitation": {"form": {}}},
-        clientInfo={"name": "agent", "version": "1"},
-    )["capabilities"]
-    agent.send(method="notifications/initialized")
+    capabilities = agent.open(os.environ["MCP_CONFORMANCE_PROTOCOL_VERSION"])
     if "tools" in capabilities:
         tools = agent.request("tools/list")["tools"]
         samples = [{"name": it["name"], "arguments": fill_in(it["inputSchema"])} for it in tools]

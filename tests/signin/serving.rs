@@ -53,12 +53,12 @@ fn a_user_who_declines_is_not_asked_again() {
 }
 
 #[test]
-fn another_agent_takes_over_from_one_that_has_left() {
+fn another_agent_takes_over_from_one_that_was_killed() {
     let world = World::new();
-    let (_, mut first) = refused_agents(&world, 1).remove(0);
+    let (_, first) = refused_agents(&world, 1).remove(0);
     world.tab(0);
     let (call, mut second) = refused_agents(&world, 1).remove(0);
-    assert_eq!(first.close(), Some(0));
+    drop(first);
     agree(&world.tab(1));
     assert_eq!(text_of(&second.reply(&call)), bearer(1));
 }

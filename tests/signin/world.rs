@@ -131,12 +131,13 @@ impl World {
         paths.filter(|path| path.extension().is_some_and(|it| it == "json")).collect()
     }
 
-    /// Makes the stored access token look expired.
+    /// Makes the stored access token look expired, and the last prompt long past.
     pub fn let_time_pass(&self) {
         let path = &self.login_files()[0];
         let mut login: Value = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
         login["tokens"]["obtained_at"] = 0.into();
         fs::write(path, login.to_string()).unwrap();
+        let _ = fs::remove_file(path.with_extension("prompt"));
     }
 }
 
