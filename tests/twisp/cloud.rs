@@ -256,3 +256,16 @@ fn progress_and_catalog_changes_are_relayed() {
     client.expect(CHANGED);
     assert_eq!(client.text("new", json!({})), "{}");
 }
+
+#[test]
+fn messages_of_every_size_arrive_whole() {
+    let world = World::new();
+    for url in ["", "{url}/mcp"] {
+        let mut client = open(&mut world.cloud(&[TOKEN, ("TWISP_MCP_URL", url)]));
+        for numbers in [0, 1500, 1800, 2000, 6000, 6800, 100_000] {
+            let arguments =
+                json!({ "text": (0..numbers).map(|n| format!("{n} ")).collect::<String>() });
+            assert!(client.text("echo", arguments.clone()) == arguments.to_string(), "{numbers}");
+        }
+    }
+}

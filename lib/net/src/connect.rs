@@ -9,12 +9,12 @@ use ureq::config::Config;
 use ureq::http::Uri;
 use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
 use ureq::unversioned::transport::{
-    Buffers, ConnectProxyConnector, ConnectionDetails, Connector, NextTimeout, RustlsConnector,
+    ConnectProxyConnector, ConnectionDetails, Connector, NextTimeout, RustlsConnector,
     ShutdownHandle, TcpConnector, Transport,
 };
 use ureq::{Agent, Error};
 
-use crate::abort::abortable;
+use crate::socket::Socket;
 use crate::{settings, trust};
 
 type Connected = Result<Option<Box<dyn Transport>>, Error>;
@@ -56,32 +56,7 @@ impl<Tunnel: Transport> Connector<Tunnel> for Tcp {
         let details = ConnectionDetails { addrs, register_shutdown, ..copy(details) };
         let socket = TcpConnector::default().connect(&details, None::<()>)?;
         let socket = socket.zip(handle.get().cloned());
-        Ok(socket.map(|(inner, handle)| Box::new(Socket { inner, handle }) as Self::Out))
-    }
-}
-
-/// A socket whose reads and writes answer to [`crate::Abort`].
-#[derive(Debug)]
-struct Socket<T> {
-    inner: T,
-    handle: Weak<dyn ShutdownHandle>,
-}
-
-impl<T: Transport> Transport for Socket<T> {
-    fn buffers(&mut self) -> &mut dyn Buffers {
-        self.inner.buffers()
-    }
-
-    fn transmit_output(&mut self, amount: usize, timeout: NextTimeout) -> Result<(), Error> {
-        abortable(&self.handle, || self.inner.transmit_output(amount, timeout))
-    }
-
-    fn await_input(&mut self, timeout: NextTimeout) -> Result<bool, Error> {
-        abortable(&self.handle, || self.inner.await_input(timeout))
-    }
-
-    fn is_open(&mut self) -> bool {
-        self.inner.is_open()
+        Ok(socket.map(|(inner, handle)| Box::new(Socket::new(inner, handle)) as Self::Out))
     }
 }
 

@@ -9,6 +9,7 @@ mod address;
 mod connect;
 mod error;
 mod proxy;
+mod socket;
 mod trust;
 
 use std::path::PathBuf;
