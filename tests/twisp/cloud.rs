@@ -265,7 +265,8 @@ fn messages_of_every_size_arrive_whole() {
         for numbers in [0, 1500, 1800, 2000, 6000, 6800, 100_000] {
             let arguments =
                 json!({ "text": (0..numbers).map(|n| format!("{n} ")).collect::<String>() });
-            assert!(client.text("echo", arguments.clone()) == arguments.to_string(), "{numbers}");
+            let sent = arguments.to_string();
+            assert!(client.text("echo", arguments) == sent, "{numbers}");
         }
     }
 }

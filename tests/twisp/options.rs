@@ -4,7 +4,7 @@ use std::io::Write;
 use std::process::Stdio;
 
 use testkit::Run;
-use testkit::stand_in::CA_FILE;
+use testkit::stand_in::{Answer, CA_FILE};
 
 use crate::world::{KEYS, TOKEN, World, refusal, says};
 
@@ -111,6 +111,11 @@ fn faults_of_trust_and_proxy_settings_are_named() {
         says(&world.identity(&[TOKEN, variable]).unwrap_err(), cause);
     }
     assert!(world.web.seen(|_| true).is_empty());
+
+    world.on("/mcp", |_| Some(Answer::hang_up()));
+    let proxy = world.web.url.replace("http://", "http://me:SECRET@");
+    let error = world.identity(&[TOKEN, ("HTTPS_PROXY", &proxy)]).unwrap_err();
+    says(&error, &world.web.url.replace("http://", "through the proxy "));
 }
 
 #[test]

@@ -38,7 +38,8 @@ impl Reply {
             let body = response.body_mut().with_config().limit(MOST_BYTES).read_to_string()?;
             Ok(Reply { status: response.status().as_u16(), body, origin: net::redact(&url) })
         };
-        exchange().map_err(|error| net::describe(&url, &error))
+        // Shielded from the caller's cancellation: a refresh token may be spent by this request.
+        net::Abort::default().watch(exchange).map_err(|error| net::describe(&url, &error))
     }
 
     /// The reply, if it is a success.

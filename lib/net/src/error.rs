@@ -11,7 +11,7 @@ pub fn describe(url: &str, error: &Error) -> String {
     format!("{}: {}", redact(url), cause(error))
 }
 
-fn cause(error: &Error) -> String {
+pub fn cause(error: &Error) -> String {
     match error {
         Error::Timeout(Timeout::Resolve | Timeout::Connect) => "timed out connecting".into(),
         Error::Timeout(_) => "timed out waiting for the reply".into(),

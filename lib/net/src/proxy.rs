@@ -11,6 +11,7 @@ use ureq::middleware::{Middleware, MiddlewareNext};
 use ureq::{Body, Error, Proxy, ProxyProtocol, RequestExt, SendBody};
 
 use crate::address::{ip, is_loopback};
+use crate::error::cause;
 
 pub struct Proxies {
     /// A malformed variable fails only the requests that would use it.
@@ -39,7 +40,10 @@ impl Middleware for Proxies {
         };
         let proxy = proxy.clone().map_err(|message| Error::Other(message.into()))?;
         let settings = request.middleware_config().expect("an agent runs its middleware");
-        next.handle(settings.proxy(Some(proxy)).build())
+        next.handle(settings.proxy(Some(proxy.clone())).build()).map_err(|error| {
+            let (cause, host, port) = (cause(&error), proxy.host(), proxy.port());
+            Error::Other(format!("{cause} (through the proxy {host}:{port})").into())
+        })
     }
 }
 
