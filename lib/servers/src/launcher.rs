@@ -145,6 +145,7 @@ impl Launcher {
             shared,
             start_timeout: self.start_timeout.unwrap_or(usual.start_timeout),
             secrets: definition.secrets.clone(),
+            listen: self.role != Role::Inspect,
             quiet: self.role == Role::Inspect,
             ..usual
         }
