@@ -1,9 +1,9 @@
-//! The status page: three source files, served as one that loads nothing else.
+//! The status page: its source files, served as one that loads nothing else.
 
 use transport::http::Page;
 
 const HTML: &str = include_str!("status.html");
-const STYLE: &str = include_str!("status.css");
+const STYLE: &str = concat!(include_str!("status.css"), include_str!("servers.css"));
 const SCRIPT: &str = include_str!("status.js");
 
 /// It holds no data, so anyone may have it.

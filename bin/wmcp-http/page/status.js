@@ -90,8 +90,7 @@ function clientEntry({ name, agent, needs_token }, route) {
   const args = ["serve", ...flags, ...(name.startsWith("-") ? ["--"] : []), name];
   const headers = needs_token ? { Authorization: "Bearer TOKEN" } : undefined;
   const entry = route === "http" ? { type: "http", url, headers } : { command: "wmcp", args };
-  const json = JSON.stringify({ mcpServers: { [name]: entry } }, null, 2);
-  return json.replace(/\[\n[\s\S]*\]$/m, () => `[${args.map((arg) => JSON.stringify(arg)).join(", ")}]`);
+  return JSON.stringify({ mcpServers: { [name]: entry } }, null, 2);
 }
 
 /** The calls and errors of the last minute, as far as this page has seen them. */
@@ -306,7 +305,8 @@ async function refresh() {
   /** @type {Overview} */
   const { servers, locked } =
     response.status === 401 ? { servers: [], locked: true } : await response.json();
-  const isCurrent = key === sessionStorage.getItem("key") && token === sessionStorage.getItem("token");
+  const isCurrent =
+    key === sessionStorage.getItem("key") && token === sessionStorage.getItem("token");
   if (locked && isCurrent && (key || token)) {
     sessionStorage.clear();
     fill(document, { refusal: key ? "The gateway has restarted." : "That token was refused." });
