@@ -12,5 +12,8 @@ pub const FLAGS: &[Flag] = &[
 
 pub fn run(args: &Args) -> cli::Result {
     let url = Passes::fetch_url(options::port(args, &Variables::load())?)?;
+    if !args.has("print") {
+        oauth::browser::open(&url);
+    }
     cli::print(format_args!("{url}\n"))
 }
