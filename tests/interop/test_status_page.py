@@ -110,6 +110,19 @@ def test_the_token_works_in_the_fragment(scene: Scene) -> None:
     assert "#" not in scene.page.url
 
 
+def test_a_gateway_for_the_network_shows_nothing_without_the_token(scene: Scene) -> None:
+    stop(scene.gateway.process)
+    port = scene.gateway.port
+    scene.sandbox.serve("wmcp-http", "--host", "0.0.0.0", "--port", port, port=port)
+    scene.page.goto(scene.gateway.url)
+    expect(scene.page.locator(".lock")).to_be_visible()
+    expect(scene.page.locator(".name")).to_have_count(0)
+    assert scene.page.request.get(f"{scene.gateway.url}/metrics").status == 401
+
+    scene.page.goto(scene.link())
+    expect(scene.row("example")).to_be_visible()
+
+
 def test_it_follows_calls_the_config_and_the_gateway_itself(scene: Scene) -> None:
     scene.page.goto(scene.link())
     trouble = scene.opened("trouble")

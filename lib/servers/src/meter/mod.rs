@@ -175,10 +175,8 @@ impl Metered {
         }
         if failed || logs_every_call() {
             let (title, ms) = (title(request), took.as_secs_f64() * 1e3);
-            mcp::log::line(
-                &self.name,
-                format_args!("{title} ({ms:.1} ms): {}", ending::for_the_log(outcome)),
-            );
+            let end = if is_probe { "not offered".into() } else { ending::for_the_log(outcome) };
+            mcp::log::line(&self.name, format_args!("{title} ({ms:.1} ms): {end}"));
         }
     }
 }

@@ -1,0 +1,94 @@
+//! `wmcp check`, `tools` and `call`, and what the gateway shows of its servers.
+
+mod call_log;
+mod check;
+mod inspect;
+mod status;
+
+use std::process::Command;
+
+use serde_json::Value;
+use testkit::{Client, Run, Sandbox, Service, Web, test_server};
+
+const SECRET: &str = "sk-0123456789";
+/// In a config, `TROUBLE` stands for the path of the `troublemaker`.
+const TROUBLE: &str = r#"
+[servers.trouble]
+command = "TROUBLE"
+env = { SECRET = "sk-0123456789" }
+"#;
+
+struct World(Sandbox);
+
+impl World {
+    fn new(config: &str) -> World {
+        let world = World(Sandbox::default());
+        world.configure(config);
+        world
+    }
+
+    fn configure(&self, config: &str) {
+        let config = config.replace("TROUBLE", test_server("troublemaker").to_str().unwrap());
+        self.0.write(".config/twmcp/config.toml", config);
+    }
+
+    fn command(&self, args: &[&str]) -> Command {
+        let mut command = self.0.command(env!("CARGO_BIN_EXE_wmcp"));
+        command.args(args);
+        command
+    }
+
+    fn wmcp(&self, args: &[&str]) -> Run {
+        Run::of(&mut self.command(args))
+    }
+
+    fn wmcp_http(&self, args: &[&str]) -> Command {
+        let mut command = self.0.command(env!("CARGO_BIN_EXE_wmcp-http"));
+        command.args(args);
+        command
+    }
+
+    fn gateway(&self, args: &[&str]) -> Gateway {
+        let token = Run::of(&mut self.wmcp_http(&["token"])).exits(0).stdout.trim().to_owned();
+        Gateway { service: Service::start(&mut self.wmcp_http(args)), token }
+    }
+}
+
+struct Gateway {
+    service: Service,
+    token: String,
+}
+
+impl Gateway {
+    fn trusted(&self, path: &str) -> Web {
+        self.service.at(path).with("Authorization", &format!("Bearer {}", self.token))
+    }
+
+    fn client(&self, name: &str, revision: &str) -> Client {
+        Client::http(self.trusted(&format!("/{name}")))
+            .open(revision, serde_json::json!({ "elicitation": {} }))
+    }
+
+    /// A server's row of the status page.
+    fn row(&self, name: &str) -> Value {
+        let status = self.trusted("/-/status").get().json();
+        status["servers"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|row| row["name"] == name)
+            .unwrap()
+            .clone()
+    }
+}
+
+fn json_of(run: &Run) -> Value {
+    serde_json::from_str(&run.stdout).unwrap()
+}
+
+#[track_caller]
+fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "`{part}` is not in:\n{text}");
+    }
+}

@@ -1,0 +1,222 @@
+//! `/metrics`, and the data behind the status page. `tests/interop` has the page in a browser.
+
+use serde_json::{Value, json};
+use testkit::{Run, STATELESS, Service, Web, eventually};
+
+use crate::{SECRET, TROUBLE, World, assert_has};
+
+/// Asserts the members that `expected` has.
+#[track_caller]
+fn assert_row(row: &Value, expected: Value) {
+    for (key, value) in expected.as_object().unwrap() {
+        assert_eq!(&row[key], value, "`{key}` of {row:#}");
+    }
+}
+
+fn names_at(web: Web) -> Vec<Value> {
+    web.get().json()["servers"].as_array().unwrap().iter().map(|row| row["name"].clone()).collect()
+}
+
+#[test]
+fn looking_starts_no_server() {
+    let world = World::new("[servers.lazy]\ncommand = 'touch'\nargs = ['started']");
+    let mut gateway = world.gateway(&[]);
+    for path in ["/", "/metrics", "/-/status"] {
+        assert_eq!(gateway.trusted(path).get().status, 200);
+    }
+    assert_row(&gateway.row("lazy"), json!({ "state": "idle", "tool_count": null, "calls": 0 }));
+    assert_row(&gateway.row("example"), json!({ "state": "running", "tool_count": 2, "calls": 0 }));
+    gateway.service.stop();
+    assert!(!world.0.path("project/started").exists());
+}
+
+#[test]
+fn a_row_follows_its_server_through_calls_death_and_a_reload() {
+    let world = World::new(TROUBLE);
+    let gateway = world.gateway(&[]);
+    let mut client = gateway.client("trouble", "2025-11-25");
+    let tools = client.tool_names().len();
+    client.call("sleep", json!({ "ms": 50 }));
+    client.call("error", json!({ "code": 7, "message": format!("bad key {SECRET}") }));
+    let row = gateway.row("trouble");
+    assert_row(
+        &row,
+        json!({ "state": "running", "clients": 1, "connections": 1, "calls": 2, "errors": 1, "tool_count": tools }),
+    );
+    assert_row(
+        &row["last_error"],
+        json!({ "request": "tools/call error", "message": "bad key ***" }),
+    );
+    assert!(row["latency"]["p95_ms"].as_f64().unwrap() >= 50.0);
+    assert_eq!(row["client_names"].as_array().unwrap().len(), 1);
+
+    client.call("die", json!({}));
+    let row = gateway.row("trouble");
+    assert_row(&row, json!({ "state": "failed", "connections": 0, "errors": 2 }));
+    assert_has(row["fault"].as_str().unwrap(), &["my last words: ***"]);
+    client.call("pid", json!({}));
+    assert_row(&gateway.row("trouble"), json!({ "state": "running", "fault": null }));
+
+    world.configure(&format!("{TROUBLE}args = ['handshake']"));
+    gateway.service.logged("trouble: reloaded");
+    assert_row(
+        &gateway.row("trouble"),
+        json!({ "state": "idle", "clients": 1, "calls": 4, "tool_count": null }),
+    );
+    client.close();
+    eventually("the client is gone", || gateway.row("trouble")["clients"] == 0);
+}
+
+#[test]
+fn a_remote_server_that_goes_away_has_failed() {
+    let far = World::new("");
+    let mut remote = far.gateway(&[]);
+    let world = World::new(&format!(
+        "[servers.far]\ntype = 'http'\nurl = '{}'",
+        remote.service.at("/example").url
+    ));
+    let gateway = world.gateway(&[]);
+    let mut client = gateway.client("far", STATELESS);
+    assert_eq!(client.text("ping", json!({})), "pong");
+    assert_row(
+        &gateway.row("far"),
+        json!({ "state": "running", "kind": "http", "revision": STATELESS }),
+    );
+    remote.service.stop();
+    client.call("ping", json!({}));
+    assert_row(&gateway.row("far"), json!({ "state": "failed", "errors": 1 }));
+}
+
+#[test]
+fn servers_of_one_client_each_are_counted_together() {
+    let world =
+        World::new(&format!("{TROUBLE}share = false\n[servers.unset]\ncommand = '${{NOT_SET}}'"));
+    let gateway = world.gateway(&[]);
+    let mut clients = [(); 2].map(|()| gateway.client("trouble", "2025-11-25"));
+    clients.iter_mut().for_each(|client| drop(client.call("pid", json!({}))));
+    assert_row(&gateway.row("trouble"), json!({ "clients": 2, "connections": 2, "calls": 2 }));
+    assert_row(&gateway.row("unset"), json!({ "state": "misconfigured" }));
+}
+
+#[test]
+fn metrics_count_every_call_of_many_clients() {
+    let world = World::new(&TROUBLE.replace("servers.trouble", r#"servers.'a"b\c'"#));
+    let gateway = world.gateway(&[]);
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| {
+                let mut client = gateway.client("a%22b%5Cc", STATELESS);
+                client.tool_names();
+                for _ in 0..25 {
+                    client.call("pid", json!({}));
+                }
+                client.call("result", json!({ "isError": true, "content": [] }));
+                client.call("error", json!({ "code": 7 }));
+            });
+        }
+    });
+    let response = gateway.trusted("/metrics").get();
+    assert_eq!(response.header("Content-Type"), "text/plain; version=0.0.4; charset=utf-8");
+    let metrics = response.text().replace(r#"server="a\"b\\c""#, "S");
+    assert_has(
+        &metrics,
+        &[
+            "# TYPE wmcp_calls_total counter\n",
+            "wmcp_server_state{S,state=\"running\"} 1\n",
+            "wmcp_server_state{S,state=\"failed\"} 0\n",
+            "wmcp_calls_total{S,outcome=\"ok\"} 100\n",
+            "wmcp_calls_total{S,outcome=\"tool_error\"} 4\n",
+            "wmcp_calls_total{S,outcome=\"error\"} 4\n",
+            "wmcp_call_duration_seconds_bucket{S,le=\"120\"} 108\n",
+            "wmcp_call_duration_seconds_bucket{S,le=\"+Inf\"} 108\n",
+            "wmcp_call_duration_seconds_count{S} 108\n",
+            "wmcp_running_calls{S} 0\n",
+            "wmcp_tool_calls_total{S,tool=\"pid\"} 100\n",
+            "wmcp_tool_errors_total{S,tool=\"result\"} 4\n",
+        ],
+    );
+}
+
+#[test]
+fn what_is_kept_of_names_and_errors_is_bounded() {
+    let world = World::new(&TROUBLE.replace("SECRET =", "SPARE_TOOLS = '2500', SECRET ="));
+    let gateway = world.gateway(&[]);
+    let mut client = gateway.client("trouble", "2025-11-25");
+    for number in 0..20 {
+        client.call(&format!("{number}{}", "é".repeat(50_000)), json!({}));
+    }
+    let row = gateway.row("trouble");
+    assert_row(&row, json!({ "errors": 20, "tools": [] }));
+    assert!(row.to_string().len() < 5000);
+    assert!(gateway.service.logged("tools/call 19").len() < 400);
+
+    let listed = json!(
+        world
+            .wmcp(&["tools", "trouble", "--json", "--gateway", &gateway.service.at("").url])
+            .exits(0)
+            .stdout
+            .matches("inputSchema")
+            .count()
+    );
+    let row = gateway.row("trouble");
+    assert_eq!((&row["tool_count"], row["tools"].as_array().unwrap().len()), (&listed, 2000));
+}
+
+#[test]
+fn on_loopback_only_built_in_servers_show_without_the_token() {
+    let world = World::new(TROUBLE);
+    let gateway = world.gateway(&[]);
+    gateway.client("example", STATELESS).call("private-word", json!({}));
+    for web in
+        [gateway.service.at(""), gateway.service.at("").with("Authorization", "Bearer wrong")]
+    {
+        for path in ["/", "/metrics", "/-/status", "/-/status/", "/-/status/wrong"] {
+            let response = web.at(path).get();
+            assert_eq!((response.status, &*response.header("Cache-Control")), (200, "no-store"));
+            let text = response.text();
+            assert!(!text.contains("trouble") && !text.contains("private-word"), "{path}: {text}");
+        }
+        assert_eq!(names_at(web.at("/-/status")), ["example"]);
+        assert_has(&web.at("/metrics").get().text(), &["need the token", "server=\"example\""]);
+        assert_eq!(web.at("/-/pass").get().status, 401);
+    }
+    assert_eq!(
+        gateway.trusted("/-/status").with("Origin", "https://site.example").get().status,
+        403
+    );
+
+    let open = Service::start(&mut world.wmcp_http(&["--no-auth"]));
+    assert_eq!(names_at(open.at("/-/status")), ["example", "trouble"]);
+}
+
+#[test]
+fn the_browser_gets_a_pass_that_works_once_and_only_for_looking() {
+    let world = World::new(TROUBLE);
+    let mut gateway = world.gateway(&["-v"]);
+    let port = gateway.service.port.to_string();
+    let browser = world.0.write("browser", "echo \"$1\" >next; mv next opened");
+    let mut open = world.wmcp_http(&["open", "--port", &port]);
+    let link = Run::of(open.env("BROWSER", format!("sh {}", browser.display()))).exits(0).stdout;
+    eventually("the browser opens", || world.0.path("project/opened").exists());
+    assert_eq!(world.0.read("project/opened"), link);
+
+    let pass = link.trim().strip_prefix(&format!("http://localhost:{port}/#pass=")).unwrap();
+    let redeem = || gateway.service.at(&format!("/-/pass/{pass}")).get();
+    let key = redeem().json().as_str().unwrap().to_owned();
+    assert_eq!(redeem().status, 401);
+    assert_eq!(names_at(gateway.service.at(&format!("/-/status/{key}"))), ["example", "trouble"]);
+    for secret in [pass, &key] {
+        let with_it =
+            |path| gateway.service.at(path).with("Authorization", &format!("Bearer {secret}"));
+        assert_eq!(
+            (with_it("/trouble").post("{}").status, with_it("/-/pass").get().status),
+            (401, 401)
+        );
+        assert!(!gateway.service.log().contains(secret));
+    }
+
+    let stranger = Run::of(&mut World::new("").wmcp_http(&["open", "--print", "--port", &port]));
+    assert_has(&stranger.exits(1).stderr, &["another token"]);
+    gateway.service.stop();
+    assert_has(&Run::of(&mut open).exits(1).stderr, &["start `wmcp-http`"]);
+}
