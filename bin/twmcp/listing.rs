@@ -1,5 +1,7 @@
 //! `agents`, `servers` and `profiles`. A config that does not load earns a warning and no failure.
 
+use std::path::Path;
+
 use cli::Args;
 use compile::{Roster, shown};
 use config::Config;
@@ -21,12 +23,14 @@ pub fn agents(args: &Args) -> cli::Result {
             Roster::new(None, side(args)?)?
         }
     };
+    let spell =
+        |path: &Path| if args.has("json") { path.display().to_string() } else { shown(path) };
     let mut rows = Vec::new();
     for agent in roster.agents() {
         let targets = roster.targets(agent, args.value("scope")?).map_err(warn).unwrap_or_default();
         rows.push(json!({
             "name": agent.name(),
-            "config_path": targets.first().map(|target| shown(&target.path)),
+            "config_path": targets.first().map(|target| spell(&target.path)),
             "top_level_key": agent.top_level_key(),
             "found": roster.is_installed(agent),
             "in_all": roster.is_in_all(agent),

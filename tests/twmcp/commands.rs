@@ -117,7 +117,9 @@ fn listings_need_no_variables() {
     };
     assert_eq!(list("servers")[2], json!({"name": "wiki", "type": "http"}));
     assert_eq!(list("profiles")[0], json!({"name": "local", "servers": ["proxy", "github"]}));
-    assert_eq!(list("agents")[1]["config_path"], "~/.config/github-copilot/intellij/mcp.json");
+    let intellij = ".config/github-copilot/intellij/mcp.json";
+    assert_eq!(list("agents")[1]["config_path"], json!(world.path(intellij)));
+    assert_has(&world.ok("agents").stdout, &[&format!("~/{intellij}")]);
     assert_eq!(list("agents")[1]["top_level_key"], "servers");
     let run = world.ok("servers");
     assert_eq!(run.stdout, "Server  Type\ngithub  stdio\nproxy   stdio\nwiki    http\n");

@@ -50,7 +50,6 @@ pub enum Access {
 
 /// Replaces a file at mode 0600, in a folder that is made private if it has to be made.
 pub fn write_private(path: &Path, content: &[u8]) -> io::Result<()> {
-    create_private_dir(path.parent().unwrap_or(path))?;
     Staged::new(path, content, Access::Private)?.replace()
 }
 
@@ -76,7 +75,7 @@ pub struct Staged {
 }
 
 impl Staged {
-    /// Follows symlinks, and creates missing folders.
+    /// Follows symlinks, and creates missing folders, private ones for a private file.
     pub fn new(path: &Path, content: &[u8], access: Access) -> io::Result<Staged> {
         let stage = || {
             let destination = real_path(path)?;
@@ -88,6 +87,10 @@ impl Staged {
                     return Err(io::Error::new(ErrorKind::PermissionDenied, "it is read-only"));
                 }
                 Some(_) => {}
+                // Some agents rewrite their file at mode 0644; then the folder still guards it.
+                None if access == Access::Private => {
+                    sys::private_dir_builder().recursive(true).create(folder)?;
+                }
                 None => fs::create_dir_all(folder)?,
             }
             let mut builder = tempfile::Builder::new();

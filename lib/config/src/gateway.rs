@@ -31,7 +31,6 @@ pub fn token() -> io::Result<String> {
         let random = generate::<[u8; 32]>(&SystemRandom::new());
         let random = random.map_err(|_| io::Error::other("the system gave no randomness"))?;
         let token: String = random.expose().iter().map(|byte| format!("{byte:02x}")).collect();
-        files::create_private_dir(&paths::state_dir()?)?;
         match Staged::new(&token_path()?, format!("{token}\n").as_bytes(), Access::Private)?
             .create()
         {
