@@ -173,3 +173,17 @@ fn the_first_releases_state_still_opens() {
     std::fs::write(path, r#"{"version": 2, "files": []}"#).unwrap();
     assert_has(&world.fails("compile claude-code"), &["newer twmcp"]);
 }
+
+#[test]
+fn a_field_that_would_make_codex_reject_its_file_goes() {
+    let world = World::new("[servers.a]\nurl = 'https://h'");
+    let file = "project/.codex/config.toml";
+    world
+        .write(file, "[mcp_servers.a]\nurl = 'https://h'\noauth_resource = 'r'\nrequired = true\n");
+    assert_has(&world.ok("compile codex").stderr, &["Unchanged"]);
+    assert_has(
+        &world.ok("compile codex --via stdio").stderr,
+        &["dropping `oauth_resource` from 'a'"],
+    );
+    assert!(world.read(file).starts_with("[mcp_servers.a]\nrequired = true\ncommand = "));
+}

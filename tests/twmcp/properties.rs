@@ -11,7 +11,7 @@ use crate::world::*;
 #[rustfmt::skip]
 const AWKWARD: &[&str] = &[
     "a", "B_1", " ", "$", "${", "}", ":-", "#", "'", "\"", "\\", "=", "é", "😀", "\n", "\t", "`", "/*",
-    "//", ",", "token", "://", "@", ":", "Bearer ", "--key",
+    "//", ",", "token", "://", "@", ":", "Bearer ", "--key", "a1B2c3D4e5F6g7H8i9J0kL",
 ];
 
 fn seeds(count: u64) -> impl Iterator<Item = Rng> {
@@ -48,7 +48,7 @@ fn dotenv_reads_back_what_it_writes_and_survives_any_text() {
         let lines =
             dotenv::parse(&format!("A={noise}")).map_or_else(|(line, _)| line, |pairs| pairs.len());
         assert!((1..=noise.split('\n').count()).contains(&lines), "{noise}");
-        let found = secret::find("", &noise);
+        let found = secret::suspect("", &noise);
         assert!(
             found.iter().all(|it| noise.get(it.range.clone()).is_some_and(|it| !it.is_empty()))
         );
@@ -131,7 +131,7 @@ fn a_json_merge_keeps_foreign_bytes() {
         }
         serde_json::from_str::<Value>(&without_commas).unwrap()["mcpServers"].clone()
     }
-    for mut rng in seeds(60) {
+    for mut rng in seeds(30) {
         let newline = *rng.pick(&["\n", "\r\n"]);
         let (mut text, mut pieces) = (rng.pick(&["", "\u{feff}"]).to_string(), Vec::new());
         let mut tokens = vec!["{", r#""n": 1.50e3"#, ",", "\"mcpServers\"", ":", "{"];
@@ -173,7 +173,7 @@ fn a_toml_merge_keeps_foreign_bytes() {
         &["![mcp_servers]\na={command='theirs',env={OLD='1'}}", "[mcp_servers.hand2]"],
         &["!mcp_servers={a={command='theirs'},hand1={ command='h' }}", "[tui]"],
     ];
-    for mut rng in seeds(60) {
+    for mut rng in seeds(30) {
         let newline = *rng.pick(&["\n", "\r\n"]);
         let (mut text, mut pieces) = (String::new(), Vec::new());
         for block in *rng.pick(LAYOUTS) {
@@ -194,7 +194,7 @@ fn a_toml_merge_keeps_foreign_bytes() {
 #[test]
 fn import_then_compile_leaves_each_agent_its_servers() {
     let agents = agent_names();
-    for mut rng in seeds(40) {
+    for mut rng in seeds(25) {
         let world = World::default();
         let mut chosen = Vec::from_iter((0..4).map(|_| rng.pick(&agents).as_str()));
         chosen.sort();

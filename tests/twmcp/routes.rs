@@ -125,3 +125,16 @@ fn references_take_each_agents_syntax() {
         );
     }
 }
+
+#[test]
+fn a_barer_shell_does_not_narrow_an_entrys_path() {
+    let world = World::new(TWO);
+    for (path, expected) in [
+        ("/nvm/20:/bin", "/nvm/20:/bin"),
+        ("/bin", "/nvm/20:/bin"),
+        ("/nvm/22:.:/bin:/bin", "/nvm/22:/bin"),
+    ] {
+        Run::of(world.twmcp("compile claude-code --via stdio").env("PATH", path)).exits(0);
+        assert_eq!(world.servers(MCP_JSON)["a"]["env"]["PATH"], expected);
+    }
+}

@@ -162,3 +162,15 @@ fn no_command_or_failure_shows_a_planted_secret() {
         }
     }
 }
+
+#[test]
+fn a_new_folder_and_a_file_with_the_users_own_secret_are_private() {
+    let world = World::with_secrets(USES_SECRET, "S=planted");
+    world.ok("compile qwen-code");
+    assert_eq!(world.mode("project/.qwen"), 0o700);
+
+    world.write(CONFIG, TWO);
+    world.write(MCP_JSON, r#"{"mcpServers": {"z": {"command": "z", "env": {"TOKEN": "theirs"}}}}"#);
+    world.ok("compile claude-code");
+    assert_eq!(world.mode(MCP_JSON), 0o600);
+}

@@ -81,3 +81,14 @@ fn claude_code_alone_follows_its_own_rules() {
     );
     assert!(!world.path("project/.copilot").exists());
 }
+
+#[test]
+fn servers_with_no_key_around_them_stay_in_sight() {
+    for file in [MCP_JSON, "project/.github/mcp.json"] {
+        let world = World::new(TWO);
+        world.write(file, r#"{"team": {"command": "t"}}"#);
+        assert_has(&world.ok(&format!("extract ../{file}")).stdout, &["[servers.team]"]);
+        assert_has(&world.ok("compile --all").stderr, &["carrying over 'team'"]);
+        assert_eq!(world.names(MCP_JSON), ["a", "b", "team"]);
+    }
+}

@@ -56,7 +56,7 @@ impl Mask {
 
     fn text(&mut self, label: &str, text: &str, known: &[String]) -> String {
         let mut spans: Vec<_> =
-            secret::find(label, text).into_iter().map(|found| found.range).collect();
+            secret::suspect(label, text).into_iter().map(|found| found.range).collect();
         for secret in known {
             // A `$` may have been written `\$`.
             for spelling in [secret.as_str(), &secret.replace('$', r"\$")] {

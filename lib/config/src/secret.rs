@@ -85,6 +85,46 @@ pub fn find<'a>(label: &'a str, value: &'a str) -> Vec<Found<'a>> {
     found
 }
 
+/// The credentials, and whatever else looks generated, such as a key in a URL's path. For uses
+/// where a false alarm costs little.
+pub fn suspect<'a>(label: &'a str, value: &'a str) -> Vec<Found<'a>> {
+    let is_random = |text: &str| {
+        text.split(|c: char| !c.is_ascii_alphanumeric()).any(|run| {
+            run.len() >= 20
+                && (2..run.len()).contains(&run.bytes().filter(u8::is_ascii_digit).count())
+        })
+    };
+    let mut found = find(label, value);
+    // Paths and pinned versions hold hashes.
+    if value.starts_with(['/', '.', '~'])
+        || value.contains(['@', '\\']) && !value.starts_with("http")
+        || !is_random(value)
+    {
+        return found;
+    }
+    let name = if label.is_empty() { "key" } else { label };
+    if found.is_empty()
+        && value
+            .trim_end_matches('=')
+            .bytes()
+            .all(|byte| is_word_byte(byte) || b"+/".contains(&byte))
+    {
+        return vec![Found { name, range: 0..value.len() }];
+    }
+    let (named, mut start) = (found.len(), 0);
+    for word in value.as_bytes().split(|&byte| !is_word_byte(byte)) {
+        let range = start..start + word.len();
+        start = range.end + 1;
+        let after = found[..named].partition_point(|it| it.range.end <= range.start);
+        let is_free = found[..named].get(after).is_none_or(|it| it.range.start >= range.end);
+        if is_free && value.get(range.clone()).is_some_and(is_random) {
+            found.push(Found { name: "key", range });
+        }
+    }
+    found.sort_by_key(|it| it.range.start);
+    found
+}
+
 /// The credential that the word at `word` is, or introduces.
 fn starting_at(text: &str, word: Range<usize>) -> Option<Found<'_>> {
     const ISSUED: &[&str] = &[
@@ -165,6 +205,24 @@ fn is_word_byte(byte: u8) -> bool {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn generated_text_is_suspect_unless_it_is_a_hash() {
+        const KEY: &str = "a1B2c3D4e5F6g7H8i9J0kL";
+        for (value, expected) in [
+            ("KEY+x/y==", &["KEY+x/y=="][..]),
+            ("https://h/s/KEY/mcp?token=t", &["KEY", "t"]),
+            ("/nix/store/KEY-node/bin/node", &[]),
+            ("image@sha256:KEY", &[]),
+            ("modelcontextprotocol-server-2026", &[]),
+        ] {
+            let value = value.replace("KEY", KEY);
+            let found = super::suspect("X", &value)
+                .into_iter()
+                .map(|it| value[it.range].replace(KEY, "KEY"));
+            assert_eq!(found.collect::<Vec<_>>(), expected);
+        }
+    }
+
     #[test]
     fn credentials_are_found_and_settings_are_not() {
         for (label, value, expected) in [

@@ -64,6 +64,8 @@ pub struct Shape {
     /// The key of the headers, and the object that wraps it, if any.
     pub headers: (Option<&'static str>, &'static str),
     pub tools: Tools,
+    /// Fields that the agent keeps for itself, and that make it reject the file beside `command`.
+    pub remote_only: &'static [&'static str],
     pub variables: Option<Variables>,
 }
 

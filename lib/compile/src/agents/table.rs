@@ -29,6 +29,7 @@ const PLAIN: Shape = Shape {
     bare_url_is_sse: false,
     headers: (None, "headers"),
     tools: Tools::None,
+    remote_only: &[],
     variables: None,
 };
 const TYPED: Shape =
@@ -170,6 +171,7 @@ pub static ROWS: &[Row] = &[
             sse: None,
             headers: (None, "http_headers"),
             tools: Tools::Key("enabled_tools"),
+            remote_only: &["oauth", "oauth_resource"],
             variables: Some(Variables {
                 defaults: false,
                 fields: ENV_AND_HEADERS,

@@ -49,6 +49,18 @@ impl<'a> Tree<'a> {
         self.node(key).map(|node| (node.start(), to_value(node)))
     }
 
+    pub fn has(&self, key: &str) -> bool {
+        self.node(key).is_some()
+    }
+
+    /// The top-level objects that have one of `keys`.
+    pub fn objects_with(&self, keys: &[&str]) -> Map {
+        let has_key = |object: &Object| keys.iter().any(|key| object.get(key).is_some());
+        let properties = self.root.iter().flat_map(|root| &root.properties);
+        let found = properties.filter(|property| property.value.as_object().is_some_and(has_key));
+        found.map(|property| (property.name.as_str().into(), to_value(&property.value))).collect()
+    }
+
     pub fn edit(&self, key: &str, old: &Map, edits: &[Edit], newline: &str) -> Vec<Splice> {
         let text = self.text;
         let first = self.root.as_ref().and_then(|root| Some((root, root.properties.first()?)));

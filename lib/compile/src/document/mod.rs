@@ -67,6 +67,14 @@ impl<'a> Document<'a> {
         self.tree.get(key).map(|(_, value)| value)
     }
 
+    /// The servers of a JSON file that lists them at its top level, with no key around them.
+    pub fn unwrapped_servers(&self) -> Map {
+        match &self.tree {
+            Tree::Json(tree) if !tree.has(self.key) => tree.objects_with(&["command", "url"]),
+            _ => Map::new(),
+        }
+    }
+
     /// The whole text, with `edits` made to the table.
     pub fn edited(&self, edits: &[Edit]) -> String {
         let newline = newline(self.text);

@@ -138,7 +138,9 @@ pub fn is_managed(key: &str, shape: &Shape) -> bool {
 
 /// `old` with its managed fields set to `fields`.
 pub fn merged(old: &Value, fields: Map, shape: &Shape) -> Value {
-    let theirs = old.as_object().into_iter().flatten().filter(|(key, _)| !is_managed(key, shape));
+    let is_stdio = fields.contains_key("command");
+    let goes = |key: &str| is_managed(key, shape) || is_stdio && shape.remote_only.contains(&key);
+    let theirs = old.as_object().into_iter().flatten().filter(|(key, _)| !goes(key));
     let mut entry = fields;
     entry.extend(theirs.map(|(key, value)| (key.clone(), value.clone())));
     // The object around the headers may hold options of the user's.

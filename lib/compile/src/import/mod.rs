@@ -79,6 +79,7 @@ impl Import {
             let text = with_env_file.as_deref().filter(|_| needs_dotenv).unwrap_or(change.text());
             change.after = extended(config_path, text, &additions)?;
             Config::parse(config_path, &change.after)?;
+            change.private = change.before.is_none();
             changes.push(change);
         }
         Ok(Import {

@@ -32,7 +32,7 @@ pub fn recognize(path: &Path, text: &str) -> Result<&'static Shape> {
         document.get(shape.key).is_some()
             || document.get("mcp").is_some_and(|it| it[shape.key].is_object())
     };
-    Ok(shapes.find(holds).ok_or_else(|| {
+    Ok(shapes.find(holds).or(by_path.map(|row| &row.shape)).ok_or_else(|| {
         format!("{}: found no servers under mcpServers, servers, mcp or a like key", path.display())
     })?)
 }
@@ -48,7 +48,10 @@ pub fn entries(path: &Path, text: &str, shape: &Shape) -> Result<Vec<(String, Va
     // VS Code's settings.json and opencode may both say `mcp.servers`.
     let nested = table(&document.get("mcp").unwrap_or_default()["servers"]);
     let nested = if nested.values().all(Value::is_object) { nested } else { Map::new() };
-    let mut own = document.table;
+    // Only where nothing else is kept can a top-level object be taken for a server.
+    let is_mcp_file = path.to_string_lossy().ends_with("mcp.json");
+    let mut own = if is_mcp_file { document.unwrapped_servers() } else { Map::new() };
+    own.extend(document.table);
     if shape.key == "mcp" && !nested.is_empty() {
         own.shift_remove("servers");
     }

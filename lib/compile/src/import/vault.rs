@@ -60,7 +60,7 @@ impl<'a> Vault<'a> {
             }
         }));
         let (mut result, mut done) = (String::new(), 0);
-        for found in secret::find(label, &text) {
+        for found in secret::suspect(label, &text) {
             let credential = &text[found.range.clone()];
             // A dotenv file cannot hold a carriage return, nor a template a `$` before a variable.
             if credential.contains([MARK, '\r']) || text[..found.range.start].ends_with('$') {

@@ -1,14 +1,11 @@
 //! Brings a file's entries in line with what is wanted, and touches only those that are ours.
 
-use std::collections::HashSet;
-use std::path::Path;
-
-use config::files;
 use serde_json::Value;
 
 use super::claims::Wishes;
+use super::hidden::companion_at;
 use super::{Context, Destination};
-use crate::agents::{Companion, ROWS, Shape};
+use crate::agents::Shape;
 use crate::document::{BOM, Document, Map};
 use crate::entry::{self, fingerprint};
 use crate::route::{Entry, Secrecy};
@@ -69,6 +66,7 @@ impl Context<'_> {
             steps: Vec::new(),
             record: FileRecord { claims: wishes.claims, ..FileRecord::default() },
             notes: Notes::default(),
+            carries_secrets: false,
         };
         for (name, entry, shape) in wishes.entries {
             merge.write(name, entry, shape);
@@ -84,22 +82,17 @@ impl Context<'_> {
                 );
             }
         }
-        let mut carries_secrets = false;
-        if let Some(companion) =
-            hiding(&target.path).filter(|_| change.before.is_none() || old.hides)
-        {
-            let reader_is_here = destination.writers.iter().any(|(_, target)| target.is_companion);
-            merge.record.hides = !reader_is_here;
-            if reader_is_here && !self.request.replace {
-                carries_secrets = merge.carry_over(companion, &wishes.unselected)?;
-            } else if change.before.is_none() && !self.request.replace {
-                let way = "`twmcp compile copilot-cli` carries its servers over";
-                merge
-                    .notes
-                    .say(format!("{file} hides {} from Copilot CLI; {way}", companion.hides));
+        if let Some(companion) = companion_at(&target.path).filter(|_| !self.request.replace) {
+            if !merge.steps.is_empty() {
+                let unwrapped = document.unwrapped_servers();
+                merge.carry_over(unwrapped, companion, "its top level", &wishes.unselected);
+            }
+            if change.before.is_none() || old.hides {
+                let for_reader = destination.writers.iter().any(|(_, target)| target.is_companion);
+                merge.unhide_file(companion, for_reader, &wishes.unselected)?;
             }
         }
-        let Merge { steps, record, mut notes, .. } = merge;
+        let Merge { steps, record, mut notes, carries_secrets, .. } = merge;
 
         let edits = steps
             .iter()
@@ -114,6 +107,9 @@ impl Context<'_> {
             ));
         }
         let present = document.table;
+        let mut foreign = present.iter().filter(|(name, _)| !record.entries.contains_key(*name));
+        change.private =
+            foreign.any(|(_, entry)| Entry::carried(entry, shape).secrecy != Secrecy::None);
         change.after = after;
         change.was_secret = old.holds_secrets();
         change.secret = record.holds_secrets() || carries_secrets;
@@ -137,21 +133,25 @@ impl Context<'_> {
     }
 }
 
-struct Merge<'a> {
-    present: &'a Map,
-    old: &'a FileRecord,
+pub(super) struct Merge<'a> {
+    pub present: &'a Map,
+    pub old: &'a FileRecord,
     shape: &'a Shape,
-    file: &'a str,
+    pub file: &'a str,
     /// Ends a note on an entry that the user may miss.
     undo: String,
-    steps: Vec<Step>,
-    record: FileRecord,
-    notes: Notes,
+    pub steps: Vec<Step>,
+    pub record: FileRecord,
+    pub notes: Notes,
+    pub carries_secrets: bool,
 }
 
 impl Merge<'_> {
-    fn write(&mut self, name: String, entry: Entry, shape: &Shape) {
+    fn write(&mut self, name: String, mut entry: Entry, shape: &Shape) {
         let present = self.present.get(&name);
+        if let Some(present) = present {
+            entry.keep_wider_path(present, shape);
+        }
         let new = match present {
             Some(present) => entry::merged(present, entry.fields, shape),
             None => entry.fields.into(),
@@ -161,6 +161,12 @@ impl Merge<'_> {
         let is_lost = |present| !self.wrote(&name, present) && meaning(present) != meaning(&new);
         if changes && present.is_some_and(is_lost) {
             self.notes.list(format!("{}: replacing", self.file), &name, &self.undo);
+        }
+        for key in shape.remote_only {
+            if present.is_some_and(|present| present.get(key) != new.get(key)) {
+                let before = format!("{}: dropping `{key}` from", self.file);
+                self.notes.list(before, &name, ", since only a remote server may have it");
+            }
         }
         self.record
             .entries
@@ -204,34 +210,6 @@ impl Merge<'_> {
         });
     }
 
-    /// Copies in the servers that this file would hide. They stay the user's. Tells whether they
-    /// hold secrets.
-    fn carry_over(&mut self, companion: &Companion, unselected: &HashSet<String>) -> Result<bool> {
-        let (path, shape) = (Path::new(companion.hides), &companion.shape);
-        let text = files::read_text(path)?;
-        let mut any_secret = false;
-        for (name, hidden) in Document::parse(path, &text, shape.syntax, shape.key)?.table {
-            if self.present.contains_key(&name)
-                || self.record.entries.contains_key(&name)
-                || unselected.contains(&name)
-            {
-                continue;
-            }
-            let Entry { fields, secrets, secrecy } = Entry::carried(&hidden, shape);
-            any_secret |= secrecy != Secrecy::None;
-            let why = format!(" from {}, which Copilot CLI no longer reads", companion.hides);
-            self.notes.list(format!("{}: carrying over", self.file), &name, why);
-            self.steps.push(Step {
-                name,
-                new: Some(fields.into()),
-                changes: true,
-                secrets,
-                has_loose_secrets: false,
-            });
-        }
-        Ok(any_secret)
-    }
-
     fn wrote(&self, name: &str, entry: &Value) -> bool {
         self.old
             .entries
@@ -242,10 +220,4 @@ impl Merge<'_> {
     fn had_loose_secrets(&self, name: &str) -> bool {
         self.old.entries.get(name).is_some_and(|written| written.1 == Secrecy::Anywhere)
     }
-}
-
-/// The companion at `path`, if the file that it would hide exists.
-fn hiding(path: &Path) -> Option<&'static Companion> {
-    let mut companions = ROWS.iter().filter_map(|row| row.companion.as_ref());
-    companions.find(|it| Path::new(it.path) == path && Path::new(it.hides).exists())
 }

@@ -1,6 +1,7 @@
 //! From the config and the agents' present files to their new text.
 
 mod claims;
+mod hidden;
 mod merge;
 mod show;
 

@@ -1,24 +1,23 @@
 //! Decides how an agent reaches a server, and gives the entry that does it.
 
 mod launcher;
+mod output;
 mod reference;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use config::template::{self, Piece};
-use config::{Config, Connection, Field, Origin, Remote, Secrets, Server, Transport, Via};
-use config::{gateway, secret};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use config::{Config, Connection, Origin, Remote, Secrets, Server, Transport, Via};
+use config::{gateway, template};
 
 use launcher::Launcher;
 pub use launcher::is_launcher;
+pub use output::{Entry, Secrecy};
+use output::{literal_secrets, spelled};
 
 use crate::Notes;
 use crate::agents::Shape;
-use crate::document::Map;
 use crate::entry;
 
 /// Stands for the gateway's token under `--secrets reference`.
@@ -38,25 +37,6 @@ pub struct Route<'a> {
     pub shape: &'a Shape,
     pub via: Via,
     pub secrets: Secrets,
-}
-
-#[derive(PartialEq)]
-pub struct Entry {
-    pub fields: Map,
-    /// The secret values among the fields.
-    pub secrets: Vec<String>,
-    pub secrecy: Secrecy,
-}
-
-/// Where an entry holds secrets.
-#[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Default, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Secrecy {
-    #[default]
-    None,
-    /// Only in env and header values.
-    Tables,
-    Anywhere,
 }
 
 pub enum Fault {
@@ -176,14 +156,10 @@ impl<'a> Router<'a> {
         let launcher = self.launcher.get_or_init(|| Launcher::find(self.config, self.from_windows));
         let launcher = launcher.as_ref().map_err(|lack| Fault::Agent(lack.clone()))?;
         let process = launcher.process(written, self.differing(written, route.agent), gateway);
-        spelled(Server::new(&written.name, Connection::Stdio(process)), route.shape).ok_or_else(
-            || {
-                Fault::Agent(format!(
-                    "the agent would expand a `$` in '{}' or in a path",
-                    written.name
-                ))
-            },
-        )
+        let entry = spelled(Server::new(&written.name, Connection::Stdio(process)), route.shape);
+        entry.map(|entry| Entry { has_shell_path: true, ..entry }).ok_or_else(|| {
+            Fault::Agent(format!("the agent would expand a `$` in '{}' or in a path", written.name))
+        })
     }
 
     fn through_gateway(
@@ -273,66 +249,6 @@ impl<'a> Router<'a> {
             resolved.insert(name.into(), Rc::new(self.config.resolve(name, None)?));
         }
         Ok(resolved[name].clone())
-    }
-}
-
-/// The entry in which each of the server's values arrives as it is, if there is one.
-fn spelled(mut server: Server, shape: &Shape) -> Option<Entry> {
-    let secrets = std::mem::take(&mut server.secrets);
-    let (mut secrecy, mut survives) = (Secrecy::None, true);
-    server.each_value(|field, _, value| {
-        if secrets.iter().any(|secret| value.contains(secret)) {
-            secrecy.raise(field);
-        }
-        if let Some(variables) = shape.variables.as_ref().filter(|_| value.contains(['$', '{'])) {
-            match variables.spell(field, value) {
-                Some(spelling) => *value = spelling,
-                None => survives = false,
-            }
-        }
-    });
-    survives.then(|| Entry { fields: entry::write(&server, shape), secrets, secrecy })
-}
-
-/// The credentials that stand as text in a server's templates, their defaults included.
-fn literal_secrets(server: &mut Server) -> (Vec<String>, Secrecy) {
-    let (mut secrets, mut secrecy) = (Vec::new(), Secrecy::None);
-    server.each_value(|field, label, value| {
-        let literal = String::from_iter(template::pieces(value).map(|piece| match piece {
-            Piece::Text(text) => text,
-            Piece::Variable { default, .. } => default.unwrap_or_default(),
-        }));
-        for found in secret::find(label, &literal) {
-            secrets.push(literal[found.range].into());
-            secrecy.raise(field);
-        }
-    });
-    (secrets, secrecy)
-}
-
-impl Entry {
-    /// A user's own entry, changed no more than the file's other readers need.
-    pub fn carried(original: &Value, shape: &Shape) -> Entry {
-        let mut fields = original.as_object().cloned().unwrap_or_default();
-        let (mut secrets, mut secrecy) = (Vec::new(), Secrecy::None);
-        if let Ok(entry::Reading { mut server, .. }) = entry::read("", original, shape) {
-            fields.insert(shape.type_key.into(), server.connection.kind().into());
-            if server.tool_filter().is_none() {
-                fields.shift_remove("tools");
-            }
-            (secrets, secrecy) = literal_secrets(&mut server);
-        }
-        Entry { fields, secrets, secrecy }
-    }
-}
-
-impl Secrecy {
-    fn raise(&mut self, field: Field) {
-        if !matches!(field, Field::Env | Field::Header) {
-            *self = Secrecy::Anywhere;
-        } else if *self == Secrecy::None {
-            *self = Secrecy::Tables;
-        }
     }
 }
 

@@ -33,7 +33,7 @@ impl Router<'_> {
         outcome?;
         let mut fields = entry::write(&server, route.shape);
         fields.extend(named);
-        Ok(Entry { fields, secrets, secrecy })
+        Ok(Entry { fields, secrets, secrecy, has_shell_path: false })
     }
 
     /// Fills in what the agent has no way to refer to, where that is no secret: a plain variable

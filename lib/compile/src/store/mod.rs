@@ -23,7 +23,10 @@ pub struct Change {
     pub(crate) before: Option<String>,
     pub after: String,
     pub(crate) was_secret: bool,
+    /// Whether we put secrets in it, which keeps it private and out of git.
     pub(crate) secret: bool,
+    /// Whether to write it at mode 0600 even so.
+    pub(crate) private: bool,
     /// Other ways to keep the secrets out of git than to untrack the file.
     pub(crate) ways_out: &'static str,
     /// False on a Windows drive, whose files have no modes of their own.
@@ -50,6 +53,7 @@ impl Change {
             before,
             was_secret: false,
             secret: false,
+            private: false,
             ways_out: "",
             has_modes: true,
         })
@@ -79,7 +83,7 @@ impl Change {
             return Ok(Outcome { made_private, ..Outcome::default() });
         }
         files::remove_stale(path);
-        let access = if self.secret { Access::Private } else { Access::Unchanged };
+        let access = if self.secret || self.private { Access::Private } else { Access::Unchanged };
         let staged = Staged::new(path, self.after.as_bytes(), access)?;
         let backup =
             self.before.as_ref().map(|old| Backup::make(path, old, self.was_secret)).transpose()?;
@@ -155,6 +159,7 @@ impl Store {
         let change = Change {
             after: files::read_text(&backup.path)?,
             secret: backup.secret,
+            private: change.before.is_none(),
             was_secret: record.is_some_and(FileRecord::holds_secrets),
             ..change
         };

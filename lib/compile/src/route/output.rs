@@ -1,0 +1,108 @@
+//! What routing gives: an entry's fields, and which secrets stand in them.
+
+use std::env::split_paths;
+
+use config::template::{self, Piece};
+use config::{Field, Server, secret};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::agents::Shape;
+use crate::document::Map;
+use crate::entry;
+
+pub struct Entry {
+    pub fields: Map,
+    /// The secret values among the fields.
+    pub secrets: Vec<String>,
+    pub secrecy: Secrecy,
+    /// Whether any PATH in it is the shell's, and not the config's.
+    pub has_shell_path: bool,
+}
+
+/// Where an entry holds secrets.
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Default, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Secrecy {
+    #[default]
+    None,
+    /// Only in env and header values.
+    Tables,
+    Anywhere,
+}
+
+/// The entry in which each of the server's values arrives as it is, if there is one.
+pub fn spelled(mut server: Server, shape: &Shape) -> Option<Entry> {
+    let secrets = std::mem::take(&mut server.secrets);
+    let (mut secrecy, mut survives) = (Secrecy::None, true);
+    server.each_value(|field, _, value| {
+        if secrets.iter().any(|secret| value.contains(secret)) {
+            secrecy.raise(field);
+        }
+        if let Some(variables) = shape.variables.as_ref().filter(|_| value.contains(['$', '{'])) {
+            match variables.spell(field, value) {
+                Some(spelling) => *value = spelling,
+                None => survives = false,
+            }
+        }
+    });
+    survives.then(|| Entry {
+        fields: entry::write(&server, shape),
+        secrets,
+        secrecy,
+        has_shell_path: false,
+    })
+}
+
+/// The credentials that stand as text in a server's templates, their defaults included.
+pub fn literal_secrets(server: &mut Server) -> (Vec<String>, Secrecy) {
+    let (mut secrets, mut secrecy) = (Vec::new(), Secrecy::None);
+    server.each_value(|field, label, value| {
+        let literal = String::from_iter(template::pieces(value).map(|piece| match piece {
+            Piece::Text(text) => text,
+            Piece::Variable { default, .. } => default.unwrap_or_default(),
+        }));
+        for found in secret::find(label, &literal) {
+            secrets.push(literal[found.range].into());
+            secrecy.raise(field);
+        }
+    });
+    (secrets, secrecy)
+}
+
+impl Entry {
+    /// A compile from a shell with fewer folders, such as cron's, takes none away and is no drift.
+    pub fn keep_wider_path(&mut self, present: &Value, shape: &Shape) {
+        let ours = self.fields.get_mut(shape.env).filter(|_| self.has_shell_path);
+        if let Some(Value::String(ours)) = ours.and_then(|env| env.get_mut("PATH"))
+            && let Some(theirs) = present[shape.env]["PATH"].as_str()
+            && split_paths(ours).all(|folder| split_paths(theirs).any(|known| known == folder))
+        {
+            *ours = theirs.into();
+        }
+    }
+
+    /// A user's own entry, changed no more than the file's other readers need.
+    pub fn carried(original: &Value, shape: &Shape) -> Entry {
+        let mut fields = original.as_object().cloned().unwrap_or_default();
+        let (mut secrets, mut secrecy) = (Vec::new(), Secrecy::None);
+        if let Ok(entry::Reading { mut server, .. }) = entry::read("", original, shape) {
+            fields.insert(shape.type_key.into(), server.connection.kind().into());
+            if server.tool_filter().is_none() {
+                fields.shift_remove("tools");
+            }
+            (secrets, secrecy) = literal_secrets(&mut server);
+        }
+        Entry { fields, secrets, secrecy, has_shell_path: false }
+    }
+}
+
+impl Secrecy {
+    fn raise(&mut self, field: Field) {
+        if !matches!(field, Field::Env | Field::Header) {
+            *self = Secrecy::Anywhere;
+        } else if *self == Secrecy::None {
+            *self = Secrecy::Tables;
+        }
+    }
+}
