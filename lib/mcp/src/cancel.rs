@@ -1,14 +1,14 @@
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::Error;
-use crate::sync::{Lock, Mailbox};
+use crate::sync::Monitor;
 
 type Hook = Box<dyn FnOnce() + Send>;
 
 /// Tells a running call that nobody wants its answer any more. Clones share the signal.
 #[derive(Clone, Default)]
-pub struct Cancel(Arc<Mutex<State>>);
+pub struct Cancel(Arc<Monitor<State>>);
 
 #[derive(Default)]
 struct State {
@@ -18,21 +18,20 @@ struct State {
 
 impl Cancel {
     pub fn cancel(&self) {
-        let hooks = {
-            let mut state = self.0.locked();
+        let hooks = self.0.change(|state| {
             state.cancelled = true;
             std::mem::take(&mut state.hooks)
-        };
+        });
         hooks.into_iter().for_each(|hook| hook());
     }
 
     pub fn is_cancelled(&self) -> bool {
-        self.0.locked().cancelled
+        self.0.peek().cancelled
     }
 
     /// Runs `hook`, which must not block, on cancellation; at once if that is past.
     pub fn on_cancel(&self, hook: impl FnOnce() + Send + 'static) {
-        let mut state = self.0.locked();
+        let mut state = self.0.peek();
         if state.cancelled {
             drop(state);
             hook();
@@ -43,12 +42,7 @@ impl Cancel {
 
     /// Sleeps, and fails as soon as the call is cancelled.
     pub fn sleep(&self, duration: Duration) -> Result<(), Error> {
-        let alarm = Arc::new(Mailbox::default());
-        let ring = alarm.clone();
-        self.on_cancel(move || ring.push(()));
-        match alarm.pop(Instant::now().checked_add(duration)) {
-            Some(()) => Err(Error::cancelled()),
-            None => Ok(()),
-        }
+        let state = self.0.wait(Instant::now().checked_add(duration), |state| state.cancelled);
+        if state.cancelled { Err(Error::cancelled()) } else { Ok(()) }
     }
 }
