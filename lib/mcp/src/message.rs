@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::hash::{Hash, Hasher};
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
@@ -119,8 +120,10 @@ impl Packet {
         if !text.starts_with('[') {
             return Packet::One(parse_one(text));
         }
-        match serde_json::from_str::<Vec<&RawValue>>(text) {
-            Ok(items) if (1..=Packet::MAX_BATCH).contains(&items.len()) => {
+        // Counting takes no memory, however many items there are.
+        match serde_json::from_str::<Vec<IgnoredAny>>(text) {
+            Ok(counted) if (1..=Packet::MAX_BATCH).contains(&counted.len()) => {
+                let items: Vec<&RawValue> = serde_json::from_str(text).unwrap_or_default();
                 Packet::Batch(items.iter().map(|item| parse_one(item.get())).collect())
             }
             Ok(_) => {

@@ -1,6 +1,6 @@
 //! One client's conversation: sorts what arrives, and keeps track of the calls that are running.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
@@ -13,6 +13,9 @@ use mcp::{
 use crate::handshake::Handshake;
 use crate::questions::{Line, Questions};
 use crate::{Eras, Outlet, contained, stateless};
+
+/// How many calls of one batch run at once.
+const BATCH_LANES: usize = 32;
 
 pub struct Session {
     server: Arc<dyn Server>,
@@ -122,14 +125,7 @@ impl Session {
     ) {
         if work.batch {
             let mut replies = work.refusals;
-            thread::scope(|scope| {
-                let calls: Vec<_> = work
-                    .calls
-                    .into_iter()
-                    .map(|call| scope.spawn(|| self.answer(call, outlet)))
-                    .collect();
-                replies.extend(calls.into_iter().filter_map(|call| call.join().ok().flatten()));
-            });
+            replies.extend(self.answer_all(work.calls, outlet));
             return deliver(
                 (!replies.is_empty()).then(|| [&b"["[..], &replies.join(&b','), b"]"].concat()),
             );
@@ -215,6 +211,24 @@ impl Session {
         }
         let handshake = self.state.locked().handshake.clone();
         handshake.inspect(|handshake| handshake.hear(notification));
+    }
+
+    /// The replies are in the order of the calls.
+    fn answer_all(&self, calls: Vec<Admitted>, outlet: &Arc<dyn Outlet>) -> Vec<Vec<u8>> {
+        let lanes = calls.len().min(BATCH_LANES);
+        let (calls, replies) = (Mutex::new(calls.into_iter()), Mutex::new(BTreeMap::new()));
+        let lane = || {
+            for call in std::iter::from_fn(|| calls.locked().next()) {
+                let (serial, reply) = (call.serial, self.answer(call, outlet));
+                replies.locked().insert(serial, reply);
+            }
+        };
+        thread::scope(|scope| {
+            // Where no thread is to be had, the other lanes take its share.
+            (1..lanes).for_each(|_| drop(thread::Builder::new().spawn_scoped(scope, lane)));
+            lane();
+        });
+        std::mem::take(&mut *replies.locked()).into_values().flatten().collect()
     }
 
     fn answer(&self, admitted: Admitted, outlet: &Arc<dyn Outlet>) -> Option<Vec<u8>> {
