@@ -3,6 +3,7 @@
 mod access;
 mod framing;
 mod http;
+mod limits;
 mod protocol;
 mod service;
 

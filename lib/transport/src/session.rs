@@ -139,6 +139,16 @@ impl Session {
         }
     }
 
+    /// Makes `error` the answer to each call, in place of running it.
+    pub fn refuse(&self, work: &mut Work, error: &Error) {
+        for call in work.calls.drain(..) {
+            self.state.locked().running.remove(&call.serial);
+            work.refusals.push(encode::response(Some(&call.id), &Err(error.clone())));
+            // Later requests wait for their `initialize` to be answered.
+            call.handshake.inspect(|handshake| handshake.open());
+        }
+    }
+
     pub fn is_busy(&self) -> bool {
         !self.state.locked().running.is_empty()
     }

@@ -1,9 +1,10 @@
 //! Serves one client on standard input and output.
 
 use std::io::{self, BufReader, Stdin, Write};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use mcp::lines::{self, Line};
 use mcp::sync::Lock;
@@ -12,6 +13,9 @@ use mcp::{Error, MAX_MESSAGE_BYTES, Packet, Server};
 use crate::session::{Session, Work};
 use crate::workers::{self, Next, Source};
 use crate::{Eras, Outlet, sys};
+
+/// How long input waits for one of the running calls to end, when no more may run.
+const JAM_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Returns at the end of input, once every outstanding request is answered.
 pub fn serve(server: Arc<dyn Server>) {
@@ -25,6 +29,7 @@ pub fn serve_eras(server: Arc<dyn Server>, eras: Eras) {
         session: Session::new(server, eras, outlet.clone()),
         outlet,
         input,
+        flow: Flow::default(),
     });
 }
 
@@ -42,6 +47,32 @@ struct Conversation {
     outlet: Arc<dyn Outlet>,
     /// `None` after the end of input.
     input: Mutex<Option<BufReader<Stdin>>>,
+    flow: Flow,
+}
+
+/// Whether calls still end. If none does, they may be waiting for answers and cancellations that
+/// are behind the next call in the input, so that one must be refused.
+#[derive(Default)]
+struct Flow {
+    ended: AtomicU64,
+    /// The count at which waiting last proved in vain.
+    jammed_at: Mutex<Option<u64>>,
+}
+
+impl Flow {
+    fn moves(&self) -> bool {
+        let (seen, deadline) = (self.ended.load(Relaxed), Instant::now() + JAM_PATIENCE);
+        while self.ended.load(Relaxed) == seen {
+            let mut jammed_at = self.jammed_at.locked();
+            if *jammed_at == Some(seen) || Instant::now() >= deadline {
+                *jammed_at = Some(seen);
+                return false;
+            }
+            drop(jammed_at);
+            thread::sleep(Duration::from_millis(1));
+        }
+        true
+    }
 }
 
 impl Source for Conversation {
@@ -69,10 +100,15 @@ impl Source for Conversation {
         Next::End
     }
 
-    fn run(&self, work: Work, _last: bool) {
+    fn run(&self, mut work: Work, last: bool) {
+        let has_room = !last || self.flow.moves();
+        if !has_room {
+            self.session.refuse(&mut work, &Error::unavailable("too many calls are running"));
+        }
         self.session.run(work, &self.outlet, |reply| {
             reply.into_iter().for_each(|reply| self.outlet.send(reply))
         });
+        self.flow.ended.fetch_add(has_room.into(), Relaxed);
     }
 }
 

@@ -1,0 +1,50 @@
+//! What happens at and past the limits of `docs/security.md`.
+
+use serde_json::{Value, json};
+use testkit::Sandbox;
+
+use crate::*;
+
+fn sleep(id: usize, ms: u64) -> Value {
+    let params = json!({ "name": "sleep", "arguments": { "ms": ms } });
+    json!({ "jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params })
+}
+
+#[test]
+fn stdio_full_of_calls_that_never_end_still_hears_cancellations() {
+    let sandbox = Sandbox::default();
+    let mut client = troublemaker(&sandbox, STATELESS, json!({}));
+    let calls: Vec<_> =
+        (0..1030).map(|_| client.begin_call("sleep", json!({ "ms": 600_000 }))).collect();
+    assert_eq!(client.reply(&calls[1029])["error"]["message"], "too many calls are running");
+    calls.iter().for_each(|call| _ = client.cancel(call));
+    assert_eq!(client.close(), Some(0));
+}
+
+#[test]
+fn stdio_full_of_calls_that_do_end_refuses_none() {
+    let sandbox = Sandbox::default();
+    let mut client = troublemaker(&sandbox, STATELESS, json!({}));
+    (0..1200).for_each(|_| _ = client.begin_call("sleep", json!({ "ms": 1000 })));
+    (0..1200).for_each(|_| assert_eq!(client.receive(|_| true).get("error"), None));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_largest_batch_is_answered_in_order_by_a_few_threads() {
+    let sandbox = Sandbox::default();
+    let mut client = troublemaker(&sandbox, "2025-03-26", json!({}));
+    client.request("logging/setLevel", json!({ "level": "error" }));
+    let batch = |size, ms| Value::from_iter((0..size).map(|id| sleep(id, ms))).to_string();
+    client.send_text(&batch(1001, 0));
+    assert_eq!(client.receive(|_| true)["error"]["code"], -32600);
+    client.send_text(&batch(1000, 0));
+    let replies = client.receive(Value::is_array);
+    assert!((0..1000).all(|id| replies[id]["id"] == id));
+
+    client.send_text(&batch(1000, 600_000));
+    testkit::eventually("its lanes are full", || client.text("sleeping", json!({})) == "32");
+    assert!(
+        std::fs::read_dir(format!("/proc/{}/task", client.process().id())).unwrap().count() < 100
+    );
+}
