@@ -64,6 +64,10 @@ impl Events {
         *count == 0 && subscribers.remove(uri).is_some()
     }
 
+    pub fn has_subscriber(&self, uri: &str) -> bool {
+        self.0.locked().subscribers.contains_key(uri)
+    }
+
     pub fn subscribed_uris(&self) -> Vec<String> {
         self.0.locked().subscribers.keys().cloned().collect()
     }

@@ -40,11 +40,15 @@ impl Subscriptions {
     }
 
     pub fn remove(&self, uri: &str, context: &Context) -> Outcome {
-        if self.forget(uri) {
-            self.tell_server(method::UNSUBSCRIBE, uri, context)
-        } else {
-            Ok(Object::new())
+        if !self.forget(uri) {
+            return Ok(Object::new());
         }
+        let outcome = self.tell_server(method::UNSUBSCRIBE, uri, context);
+        // Another client's subscription may have overtaken our request, and been undone by it.
+        if self.server.events().has_subscriber(uri) {
+            let _ = self.tell_server(method::SUBSCRIBE, uri, &Context::detached());
+        }
+        outcome
     }
 
     /// May wait for the server.
@@ -73,5 +77,48 @@ impl Subscriptions {
 
     fn tell_server(&self, method: &str, uri: &str, context: &Context) -> Outcome {
         self.server.call(&Request::new(method, Object::new().with("uri", uri)), context)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use mcp::{Description, Events};
+
+    use super::*;
+
+    /// Lets a newcomer subscribe just before an unsubscription takes effect.
+    #[derive(Default)]
+    struct Overtaken {
+        events: Events,
+        newcomer: Mutex<Option<Subscriptions>>,
+        watching: Mutex<bool>,
+    }
+
+    impl Server for Overtaken {
+        fn describe(&self, _: &Context) -> Result<Arc<Description>, Error> {
+            unreachable!()
+        }
+
+        fn call(&self, request: &Request, context: &Context) -> Outcome {
+            if request.method == method::UNSUBSCRIBE {
+                self.newcomer.locked().take().unwrap().add("x:y", context)?;
+            }
+            *self.watching.locked() = request.method == method::SUBSCRIBE;
+            Ok(Object::new())
+        }
+
+        fn events(&self) -> &Events {
+            &self.events
+        }
+    }
+
+    #[test]
+    fn one_clients_leaving_never_undoes_anothers_subscription() {
+        let (server, context) = (Arc::new(Overtaken::default()), Context::detached());
+        *server.newcomer.locked() = Some(Subscriptions::new(server.clone()));
+        let leaver = Subscriptions::new(server.clone());
+        leaver.add("x:y", &context).unwrap();
+        leaver.remove("x:y", &context).unwrap();
+        assert!(*server.watching.locked());
     }
 }
