@@ -48,3 +48,15 @@ fn the_largest_batch_is_answered_in_order_by_a_few_threads() {
         std::fs::read_dir(format!("/proc/{}/task", client.process().id())).unwrap().count() < 100
     );
 }
+
+const INITIALIZE: &str = r#"{"jsonrpc":"2.0","id":1,"method":"initialize","params":{}}"#;
+
+#[test]
+fn a_failed_initialize_leaves_no_session() {
+    let sandbox = Sandbox::default();
+    sandbox.write(".config/twmcp/config.toml", "[servers.a]\ncommand = 'no-such-command'\n");
+    let service = start(&sandbox, &["--no-auth"]);
+    let session = service.at("/a").post(INITIALIZE).header("Mcp-Session-Id");
+    let web = service.at("/a").with("Mcp-Session-Id", &session);
+    testkit::eventually("it is gone", || web.post(&echo(1, "")).status == 404);
+}

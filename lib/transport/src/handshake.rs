@@ -1,5 +1,6 @@
 //! Answers clients of the revisions that open with `initialize`.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
@@ -27,6 +28,7 @@ pub struct Handshake {
     subscriptions: Subscriptions,
     /// Set once `initialize` is answered. Nothing else is sent before that.
     opened: OnceLock<Watch>,
+    greeted: AtomicBool,
 }
 
 impl Handshake {
@@ -47,6 +49,7 @@ impl Handshake {
             line,
             logs: Mutex::default(),
             opened: OnceLock::new(),
+            greeted: AtomicBool::new(false),
         })
     }
 
@@ -57,6 +60,11 @@ impl Handshake {
                 .events()
                 .watch(move |event| this.upgrade().iter().for_each(|this| this.pass_on(event)))
         });
+    }
+
+    /// Whether `initialize` has succeeded.
+    pub fn is_greeted(&self) -> bool {
+        self.greeted.load(Relaxed)
     }
 
     pub fn close(&self) {
@@ -109,6 +117,7 @@ impl Handshake {
 
     fn greeting(&self, context: &Context) -> Outcome {
         let description = self.server.describe(context)?;
+        self.greeted.store(true, Relaxed);
         let mut result = Object::new()
             .with("protocolVersion", self.revision.name())
             .with("capabilities", &description.capabilities)

@@ -149,6 +149,10 @@ impl Session {
         }
     }
 
+    pub fn is_greeted(&self) -> bool {
+        self.state.locked().handshake.as_ref().is_some_and(|handshake| handshake.is_greeted())
+    }
+
     pub fn is_busy(&self) -> bool {
         !self.state.locked().running.is_empty()
     }

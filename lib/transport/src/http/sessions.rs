@@ -153,3 +153,51 @@ impl Outlet for Feed {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use mcp::tools::Tools;
+
+    use super::*;
+
+    fn open(sessions: &Sessions) -> Arc<Visit> {
+        sessions.open("a", Source::Shared(Tools::default().into_server("a"))).ok().unwrap()
+    }
+
+    #[test]
+    fn only_a_session_that_is_idle_and_has_no_stream_expires() {
+        let sessions = Sessions::default();
+        let (idle, attended) = (open(&sessions), open(&sessions));
+        assert_eq!(sessions.sweep(IDLE_LIFE, Duration::ZERO), 0);
+        attended.feed.attend(|_| assert_eq!(sessions.sweep(Duration::ZERO, Duration::ZERO), 1));
+        assert_eq!(sessions.find("a", &idle.id).err().unwrap().status, 404);
+        assert!(sessions.find("a", &attended.id).is_ok());
+    }
+
+    #[test]
+    fn a_full_table_refuses_until_a_session_has_been_idle_for_a_minute() {
+        let (sessions, server) = (Sessions::default(), Tools::default().into_server("a"));
+        let open = || sessions.open("a", Source::Shared(server.clone()));
+        let visits: Vec<_> = (0..MAX_SESSIONS).map(|_| open().ok().unwrap()).collect();
+        assert_eq!(open().err().unwrap().status, 503);
+        *visits[0].last_used.locked() -= CROWDED_IDLE_LIFE;
+        sessions.0.locked().last_sweep = None;
+        assert!(open().is_ok());
+        assert!(sessions.find("a", &visits[0].id).is_err());
+    }
+
+    #[test]
+    fn output_that_nobody_takes_is_bounded() {
+        let feed = Feed::default();
+        let overfill = |outbox: &Outbox, size: usize| {
+            (0..100).for_each(|_| feed.send(vec![b'1'; size]));
+            outbox.take(None).unwrap().len() / size
+        };
+        let kept = feed.0.locked().outbox.clone();
+        assert_eq!(overfill(&kept, 1000), 17);
+        feed.attend(|outbox| {
+            assert_eq!(overfill(outbox, 1 << 20), 64);
+            assert_eq!(outbox.take(None), None);
+        });
+    }
+}

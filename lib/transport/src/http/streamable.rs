@@ -100,7 +100,12 @@ impl Front {
     ) -> Result<Plan<'_>, Refusal> {
         let visit = self.sessions.open(name, source)?;
         exchange.add_header(SESSION_HEADER, &visit.id);
-        Ok(Box::new(move |exchange| self.converse(exchange, &visit, packet)))
+        Ok(Box::new(move |exchange| {
+            self.converse(exchange, &visit, packet);
+            if !visit.session.is_greeted() {
+                self.sessions.close(&visit);
+            }
+        }))
     }
 
     /// In a session, a client that disconnects has not cancelled.
