@@ -25,9 +25,12 @@ mod unix {
         set_option(listener, libc::SOL_SOCKET, libc::SO_SNDTIMEO, timeout)?;
         set_option(listener, libc::SOL_SOCKET, libc::SO_KEEPALIVE, 1)?;
         #[cfg(target_os = "linux")]
-        for (option, value) in
-            [(libc::TCP_KEEPIDLE, 60), (libc::TCP_KEEPINTVL, 10), (libc::TCP_KEEPCNT, 3)]
-        {
+        for (option, value) in [
+            (libc::TCP_KEEPIDLE, 60),
+            (libc::TCP_KEEPINTVL, 10),
+            // A failed write closes nothing, so the kernel must end a connection that takes no bytes.
+            (libc::TCP_USER_TIMEOUT, send_timeout.as_millis() as c_int),
+        ] {
             set_option(listener, libc::IPPROTO_TCP, option, value)?;
         }
         // SAFETY: the descriptor is open; listening again only lengthens the backlog.
