@@ -71,6 +71,14 @@ mod unix {
         }
     }
 
+    /// Whether a connection waits to be accepted.
+    pub fn has_callers(listener: &TcpListener) -> bool {
+        let mut listener =
+            libc::pollfd { fd: listener.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+        // SAFETY: one valid `pollfd`, and no waiting.
+        unsafe { libc::poll(&mut listener, 1, 0) > 0 }
+    }
+
     pub fn stdout_is_closed() -> bool {
         let mut stdout =
             libc::pollfd { fd: libc::STDOUT_FILENO, events: libc::POLLOUT, revents: 0 };
@@ -148,6 +156,10 @@ mod windows {
     }
 
     pub fn allow_descriptors(_: usize) {}
+
+    pub fn has_callers(_: &TcpListener) -> bool {
+        false
+    }
 
     pub fn stdout_is_closed() -> bool {
         false

@@ -3,6 +3,7 @@
 use std::io::{self, Read, Write};
 use std::net::TcpListener;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::Duration;
 
@@ -29,7 +30,7 @@ pub fn serve(listener: TcpListener, handler: Handler) -> io::Result<()> {
 fn accept(listener: Arc<TcpListener>, handler: Handler) -> io::Result<()> {
     let server =
         tiny_http::Server::from_listener(listener.try_clone()?, None).map_err(io::Error::other)?;
-    let acceptor = Acceptor { server, listener, handler };
+    let acceptor = Acceptor { server, listener, handler, replaced: AtomicBool::new(false) };
     thread::Builder::new().name("worker".into()).spawn(move || workers::drain(&acceptor)).map(drop)
 }
 
@@ -37,6 +38,7 @@ struct Acceptor {
     server: tiny_http::Server,
     listener: Arc<TcpListener>,
     handler: Handler,
+    replaced: AtomicBool,
 }
 
 impl Source for Acceptor {
@@ -44,7 +46,11 @@ impl Source for Acceptor {
     const MAX_WORKERS: usize = 4096;
 
     fn next(&self) -> Next<Self::Job> {
-        self.server.recv_timeout(SPARE_WORKER_LIFE).transpose().map_or(Next::Quiet, Next::Job)
+        match self.server.recv_timeout(SPARE_WORKER_LIFE).transpose() {
+            Some(job) => Next::Job(job),
+            None if self.has_stalled() => Next::Job(Err(io::Error::other("out of threads"))),
+            None => Next::Quiet,
+        }
     }
 
     fn run(&self, job: Self::Job, last: bool) {
@@ -56,17 +62,39 @@ impl Source for Acceptor {
 }
 
 impl Acceptor {
+    /// When `tiny_http` cannot start a thread, its accepting ends without a word.
+    fn has_stalled(&self) -> bool {
+        let still_waiting = |_| {
+            let waiting = !self.replaced.load(Relaxed) && sys::has_callers(&self.listener);
+            waiting.then(|| thread::sleep(RECOVERY_PAUSE)).is_some()
+        };
+        (0..10).all(still_waiting)
+    }
+
     /// An error ends `tiny_http`'s accepting for good. Its open connections stay with us, and a
-    /// successor takes the new ones as soon as there are descriptors to spare.
+    /// successor takes the new ones as soon as there are descriptors and threads to spare.
     fn recover(&self, cause: &io::Error) {
+        if self.replaced.swap(true, Relaxed) {
+            return;
+        }
         mcp::log::line("http", format_args!("cannot accept connections for now: {cause}"));
         let has_room =
             || (0..8).map(|_| self.listener.try_clone()).collect::<io::Result<Vec<_>>>().is_ok();
         thread::sleep(RECOVERY_PAUSE);
-        while !has_room() || accept(self.listener.clone(), self.handler.clone()).is_err() {
+        while !has_room()
+            || !has_threads()
+            || accept(self.listener.clone(), self.handler.clone()).is_err()
+        {
             thread::sleep(RECOVERY_PAUSE);
         }
     }
+}
+
+/// Whether there are enough to spare for a `tiny_http` server, which panics otherwise.
+fn has_threads() -> bool {
+    let spare = |_| thread::Builder::new().spawn(|| thread::sleep(RECOVERY_PAUSE));
+    let threads: io::Result<Vec<_>> = (0..8).map(spare).collect();
+    threads.is_ok_and(|threads| threads.into_iter().all(|thread| thread.join().is_ok()))
 }
 
 /// A request that awaits its response.
