@@ -60,3 +60,18 @@ fn a_failed_initialize_leaves_no_session() {
     let web = service.at("/a").with("Mcp-Session-Id", &session);
     testkit::eventually("it is gone", || web.post(&echo(1, "")).status == 404);
 }
+
+#[test]
+fn a_client_that_vanishes_with_a_question_open_holds_no_call() {
+    let sandbox = Sandbox::default();
+    let service = start_with_trouble(&sandbox);
+    let web = service.at("/trouble");
+    let opening = INITIALIZE.replace("{}", r#"{"capabilities":{"sampling":{}}}"#);
+    let web = web.with("Mcp-Session-Id", &web.post(&opening).header("Mcp-Session-Id"));
+    let question = json!({ "method": "sampling/createMessage" });
+    let mut call = sleep(2, 0);
+    call["params"] = json!({ "name": "ask", "arguments": { "question": question } });
+    let asked = web.post(&call.to_string()).messages().next().unwrap();
+    assert_eq!(asked["method"], question["method"]);
+    assert_eq!(web.get().messages().next().unwrap()["params"]["requestId"], asked["id"]);
+}

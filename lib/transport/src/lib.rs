@@ -33,6 +33,9 @@ pub enum Eras {
 /// Takes encoded messages towards a client.
 trait Outlet: Send + Sync {
     fn send(&self, json: Vec<u8>);
+
+    /// Runs `hook` if this way to the client breaks while its session lives on.
+    fn on_break(&self, _hook: Box<dyn FnOnce() + Send>) {}
 }
 
 /// Makes a panic cost one request.

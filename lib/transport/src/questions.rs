@@ -54,7 +54,9 @@ impl Questions {
             outlet.send(encode::request(id, question, &required_by_handshake_era(question)));
         }
         let alarm = answers.clone();
-        cancel.on_cancel(move || alarm.push(None));
+        let give_up = move || alarm.push(None);
+        outlet.on_break(Box::new(give_up.clone()));
+        cancel.on_cancel(give_up);
         let mut outcomes: HashMap<u64, Outcome> =
             std::iter::from_fn(|| answers.pop(None).flatten()).take(questions.len()).collect();
         ids.map(|id| outcomes.remove(&id).unwrap_or_else(|| self.withdraw(id, outlet))).collect()

@@ -187,6 +187,10 @@ impl Outlet for ReplyOrFeed {
             self.1.send(json);
         }
     }
+
+    fn on_break(&self, hook: Box<dyn FnOnce() + Send>) {
+        self.0.ended.on_cancel(hook);
+    }
 }
 
 /// The refusal is no stateless-era error, so a client that knows both eras falls back to `initialize`.
