@@ -52,6 +52,38 @@ fn a_question_that_could_be_for_either_client_is_put_to_neither() {
 }
 
 #[test]
+fn a_call_that_awaits_one_answer_may_be_the_one_that_asks_again() {
+    let gateway = Gateway::with(&trouble("a", "handshake", ""));
+    let [mut asker, mut other] = [0, 1].map(|_| gateway.client("a", HANDSHAKE));
+    let mut twice = elicit("Password?");
+    twice["again_when_sleeping"] = true.into();
+    let call = asker.begin_call("ask", twice);
+    let question = asker.expect("elicitation/create");
+    asker.leftovers();
+    other.begin_call("sleep", json!({ "ms": FOREVER }));
+    gateway.service.logged("refused a request for input");
+    asker.answer(&question, json!({ "action": "decline" }));
+    assert_eq!(text_of(&asker.reply(&call)), r#"{"action":"decline"}"#);
+    assert_eq!(other.leftovers(), [Value::Null; 0]);
+}
+
+#[test]
+fn a_question_outlasts_the_other_calls_of_its_client() {
+    let gateway = Gateway::with(&trouble("a", "handshake", ""));
+    let mut client = gateway.client("a", HANDSHAKE);
+    let mut late = elicit("Name?");
+    late["when_sleeping"] = true.into();
+    let call = client.begin_call("ask", late);
+    client.leftovers();
+    let newer = client.begin_call("sleep", json!({ "ms": FOREVER }));
+    let question = client.expect("elicitation/create");
+    client.cancel(&newer);
+    eventually("the newer call ends", || client.text("sleeping", json!({})) == "0");
+    client.answer(&question, json!({ "action": "decline" }));
+    assert_eq!(text_of(&client.reply(&call)), r#"{"action":"decline"}"#);
+}
+
+#[test]
 fn only_the_client_that_was_asked_can_answer() {
     let gateway = Gateway::with(&trouble("a", "handshake", ""));
     let [mut asked, mut other] = [0, 1].map(|_| gateway.client("a", HANDSHAKE));

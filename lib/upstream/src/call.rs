@@ -133,9 +133,6 @@ impl Call {
     }
 
     fn take_question(&mut self, question: Question, request: &Request, context: &Context) {
-        if let Some(peer) = context.peer.clone().filter(|_| context.client.answers_live()) {
-            return self.router.ask_live(question, &context.client, peer);
-        }
         match context.client.accepts(&question.request) {
             Ok(()) if request.may_need_input() => {
                 self.questions_seen += 1;

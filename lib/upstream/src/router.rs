@@ -1,6 +1,6 @@
 //! Sorts what one connection's server sends, so that each message reaches the client it is for.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -37,6 +37,7 @@ pub enum Event {
 }
 
 /// A request from the server.
+#[derive(Clone)]
 pub struct Question {
     pub id: Id,
     pub request: Request,
@@ -66,7 +67,9 @@ struct State {
 
 struct Pending {
     events: Arc<Mailbox<Event>>,
-    client: u64,
+    /// Equal for calls whose messages may go to one another.
+    identity: u64,
+    client: Arc<Client>,
     peer: Option<Arc<dyn Peer>>,
     may_ask: bool,
     wants_logs: bool,
@@ -74,9 +77,12 @@ struct Pending {
 }
 
 struct OpenQuestion {
+    question: Question,
+    /// The call whose end withdraws it.
     call: Option<u64>,
+    /// The call's identity, if which of that client's calls asks is only our guess.
+    guessed_for: Option<u64>,
     since: Instant,
-    withdrawn: Cancel,
 }
 
 /// Whom a message that names no call can be for.
@@ -133,7 +139,7 @@ impl Router {
             (state.link.take(), std::mem::take(&mut state.questions))
         };
         self.fail_all(&cause);
-        questions.values().for_each(|question| question.withdrawn.cancel());
+        questions.values().for_each(|open| open.question.withdrawn.cancel());
         link.inspect(|link| link.close());
     }
 
@@ -155,11 +161,19 @@ impl Router {
         let link = state.link().map_err(|error| Failure { kind: Kind::NotRun, error })?;
         state.last_id += 1;
         let id = state.last_id;
-        let client = self.home.identity(context);
+        let (identity, client) = (self.home.identity(context), context.client.clone());
         let (peer, wants_logs) = (context.peer.clone(), context.logs != Logs::Off);
         state.calls.insert(
             id,
-            Pending { events: events.clone(), client, peer, may_ask, wants_logs, cancelled: None },
+            Pending {
+                events: events.clone(),
+                identity,
+                client,
+                peer,
+                may_ask,
+                wants_logs,
+                cancelled: None,
+            },
         );
         if !state.roots_requests.is_empty() {
             events.push(Event::RootsWanted);
@@ -187,12 +201,7 @@ impl Router {
         let mut state = self.state.locked();
         let owed =
             state.calls.get_mut(&id).map(|call| call.cancelled = Some(Instant::now())).is_some();
-        let orphans: Vec<Id> = state
-            .questions
-            .iter()
-            .filter(|(_, open)| open.call == Some(id))
-            .map(|(id, _)| id.clone())
-            .collect();
+        let orphans = state.bequeath_questions(id);
         drop(state);
         orphans.iter().for_each(|question| self.answer(question, &Err(Error::cancelled())));
         owed
@@ -207,9 +216,9 @@ impl Router {
 
     /// Answers a question of the server's, unless that has been done or it was withdrawn.
     pub fn answer(&self, id: &Id, outcome: &Outcome) {
-        let question = self.state.locked().questions.remove(id);
-        if let Some(question) = question {
-            question.withdrawn.cancel();
+        let open = self.state.locked().questions.remove(id);
+        if let Some(open) = open {
+            open.question.withdrawn.cancel();
             self.respond(id, outcome);
         }
     }
@@ -306,9 +315,9 @@ impl Router {
                 .into_iter()
                 .for_each(|id| self.end(id, Ok(Err(Error::cancelled()))));
         }
-        let question = state.questions.remove(id);
+        let open = state.questions.remove(id);
         drop(state);
-        question.inspect(|question| question.withdrawn.cancel());
+        open.inspect(|open| open.question.withdrawn.cancel());
     }
 
     fn hold_for_roots(&self, id: Id) {
@@ -334,20 +343,26 @@ impl Router {
         }
         let owner = origin.map_or_else(|| state.owner_of_question(), Owner::Call);
         let call = if let Owner::Call(call) = owner { Some(call) } else { None };
-        let peer = call.and_then(|call| state.calls.get(&call)?.peer.clone());
-        // Which of a lone client's calls asks is only our guess, so its end must not withdraw the question.
-        let session = self.home.sole_session();
-        let call = call.filter(|_| session.is_none());
-        let withdrawn = Cancel::default();
-        state.questions.insert(
-            id.clone(),
-            OpenQuestion { call, since: Instant::now(), withdrawn: withdrawn.clone() },
-        );
+        let asker = call.and_then(|call| state.calls.get(&call));
+        let asker = asker.filter(|asker| asker.cancelled.is_none());
+        let guessed_for = asker.filter(|_| origin.is_none()).map(|asker| asker.identity);
+        let peer = asker.and_then(|asker| asker.peer.clone());
+        // A lone client is asked whether or not a call of its own is running.
+        let (call, live) = match self.home.sole_session() {
+            Some((client, session)) => (None, Some((client, peer.unwrap_or(session)))),
+            None => {
+                let client = asker.map(|asker| asker.client.clone());
+                (call, client.filter(|client| client.answers_live()).zip(peer))
+            }
+        };
+        let question = Question { id: id.clone(), request, withdrawn: Cancel::default() };
+        let since = Instant::now();
+        let open = OpenQuestion { question: question.clone(), call, guessed_for, since };
+        state.questions.insert(id.clone(), open);
         drop(state);
 
-        let question = Question { id: id.clone(), request, withdrawn };
-        if let Some((client, session)) = session {
-            return self.ask_live(question, &client, peer.unwrap_or(session));
+        if let Some((client, peer)) = live {
+            return self.ask_live(question, &client, peer);
         }
         if !self.tell(call, Event::Question(question)) {
             let reason = match owner {
@@ -365,7 +380,7 @@ impl Router {
     }
 
     /// Puts a question to a client that takes requests, and passes on its answer.
-    pub fn ask_live(self: &Arc<Self>, question: Question, client: &Client, peer: Arc<dyn Peer>) {
+    fn ask_live(self: &Arc<Self>, question: Question, client: &Client, peer: Arc<dyn Peer>) {
         let (id, router) = (question.id.clone(), self.clone());
         let accepted = client.accepts(&question.request);
         let ask = move || {
@@ -398,14 +413,33 @@ impl State {
         self.owner_among(|_, call| call.wants_logs || !self.is_stateless())
     }
 
-    /// A call that has waited a while for one answer is not the one that asks now, if another can be.
+    /// Passes the questions of a call that has ended to an earlier one that may be their true asker,
+    /// and returns those for which there is none.
+    fn bequeath_questions(&mut self, ended: u64) -> Vec<Id> {
+        let mut orphans = Vec::new();
+        for (id, open) in self.questions.iter_mut().filter(|(_, open)| open.call == Some(ended)) {
+            let heir = self.calls.range(..ended).rfind(|(_, call)| {
+                call.may_ask && call.cancelled.is_none() && Some(call.identity) == open.guessed_for
+            });
+            let Some((&heir_id, heir)) = heir else {
+                orphans.push(id.clone());
+                continue;
+            };
+            open.call = Some(heir_id);
+            if !heir.client.answers_live() {
+                heir.events.push(Event::Question(open.question.clone()));
+            }
+        }
+        orphans
+    }
+
+    /// A stateless client may abandon a parked call without a word, so such a call is not taken to
+    /// be the one that asks now, if another can be.
     fn owner_of_question(&self) -> Owner {
-        let is_waiting = |id| {
-            self.questions
-                .values()
-                .any(|open| open.call == Some(id) && open.since.elapsed() >= SIBLING_WINDOW)
-        };
-        match self.owner_among(|id, call| call.may_ask && !is_waiting(id)) {
+        let old = self.questions.values().filter(|open| open.since.elapsed() >= SIBLING_WINDOW);
+        let waiting: HashSet<u64> = old.filter_map(|open| open.call).collect();
+        let is_parked = |id, call: &Pending| !call.client.answers_live() && waiting.contains(&id);
+        match self.owner_among(|id, call| call.may_ask && !is_parked(id, call)) {
             Owner::Nobody => self.owner_among(|_, call| call.may_ask),
             owner => owner,
         }
@@ -414,7 +448,7 @@ impl State {
     fn owner_among(&self, is_candidate: impl Fn(u64, &Pending) -> bool) -> Owner {
         let mut candidates = self.calls.iter().filter(|(id, call)| is_candidate(**id, call));
         let Some((_, first)) = candidates.clone().next() else { return Owner::Nobody };
-        if candidates.clone().any(|(_, call)| call.client != first.client) {
+        if candidates.clone().any(|(_, call)| call.identity != first.identity) {
             return Owner::Unclear;
         }
         candidates

@@ -63,11 +63,7 @@ const TOOLS: &[(&str, Tool)] = &[
         stubborn.args(["-c", "trap '' TERM; exec sleep 600"]).stdin(Stdio::null());
         Ok(say(stubborn.spawn().map_err(|cause| Error::internal(cause.to_string()))?.id()))
     }),
-    ("ask", |arguments, context| {
-        context.cancel.sleep(Duration::from_millis(number(&arguments, "after")))?;
-        let question = serde_json::from_str(&arguments["question"].to_string()).unwrap();
-        Ok(say(mcp::raw(&context.ask("question", question)?)))
-    }),
+    ("ask", ask),
     ("announce", |arguments, _| {
         EVENTS.announce(&serde_json::from_str(&arguments.to_string()).unwrap());
         Ok(say("announced"))
@@ -92,6 +88,24 @@ fn sleep(arguments: Value, context: &Context) -> Outcome {
     let slept = context.cancel.sleep(Duration::from_millis(number(&arguments, "ms")));
     SLEEPING.fetch_sub(1, SeqCst);
     slept.map(|()| say(tag))
+}
+
+/// Asks `question` after a time, or once a `sleep` runs; or at once, and then again.
+fn ask(arguments: Value, context: &Context) -> Outcome {
+    let question: Request = serde_json::from_str(&arguments["question"].to_string()).unwrap();
+    let ask_when_sleeping = |waits: bool| {
+        while waits && SLEEPING.load(SeqCst) == 0 {
+            context.cancel.sleep(Duration::from_millis(5))?;
+        }
+        context.ask("question", question.clone())
+    };
+    context.cancel.sleep(Duration::from_millis(number(&arguments, "after")))?;
+    std::thread::scope(|scope| {
+        if arguments["again_when_sleeping"] == true {
+            scope.spawn(|| ask_when_sleeping(true));
+        }
+        Ok(say(mcp::raw(&ask_when_sleeping(arguments["when_sleeping"] == true)?)))
+    })
 }
 
 struct Troublemaker(Tools);
