@@ -153,3 +153,14 @@ fn a_child_sees_its_own_secrets_only() {
     assert!(seen.contains("MINE=a-value\n") && seen.contains("PLAIN=kept\n"), "{seen}");
     assert!(!seen.contains("secret") && !seen.contains(&token), "{seen}");
 }
+
+#[test]
+fn the_calls_that_an_overlong_reply_fails_are_cancelled() {
+    let gateway = Gateway::with(&trouble("a", "handshake", ""));
+    let mut client = gateway.client("a", HANDSHAKE);
+    let bystander = client.begin_call("sleep", json!({ "ms": FOREVER }));
+    client.expect("notifications/message");
+    client.call("big", json!({ "bytes": 64 << 20 }));
+    assert!(error_of(client.reply(&bystander)).contains("64 MiB"));
+    eventually("it is cancelled", || client.text("sleeping", json!({})) == "0");
+}

@@ -139,15 +139,17 @@ impl Router {
             (state.link.take(), std::mem::take(&mut state.questions))
         };
         self.fail_all(&cause);
+        let calls = std::mem::take(&mut self.state.locked().calls);
+        drop(calls);
         questions.values().for_each(|open| open.question.withdrawn.cancel());
         link.inspect(|link| link.close());
     }
 
+    /// The server may still be running them, so each is cancelled as its caller leaves.
     pub fn fail_all(&self, error: &Error) {
-        let calls = std::mem::take(&mut self.state.locked().calls);
-        calls
-            .values()
-            .for_each(|call| call.events.push(Event::Ended(Err(Failure::lost(error.clone())))));
+        for call in self.state.locked().calls.values() {
+            call.events.push(Event::Ended(Err(Failure::lost(error.clone()))));
+        }
     }
 
     /// Gives a call an id that is never used again.
@@ -240,12 +242,16 @@ impl Router {
     pub fn receive(self: &Arc<Self>, packet: Packet, origin: Option<u64>) {
         for message in packet.into_messages().flatten() {
             match message {
+                // An error that names no request is about the one whose stream it is on.
                 Message::Response(id, outcome) => {
-                    // An error that names no request is about the one whose stream it is on.
-                    id.map_or(origin, |id| id.number())
-                        .into_iter()
-                        .zip([outcome])
-                        .for_each(|(id, outcome)| self.end(id, Ok(outcome)));
+                    match (id.map_or(origin, |id| id.number()), outcome) {
+                        (Some(id), outcome) => self.end(id, Ok(outcome)),
+                        (None, Err(error)) => mcp::log::line(
+                            &self.home.options.name,
+                            format_args!("error {} names no request", error.code),
+                        ),
+                        (None, Ok(_)) => {}
+                    }
                 }
                 Message::Notification(notification) => self.hear(notification, origin),
                 Message::Request(id, request) => match &*request.method {
