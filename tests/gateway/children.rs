@@ -164,3 +164,16 @@ fn the_calls_that_an_overlong_reply_fails_are_cancelled() {
     assert!(error_of(client.reply(&bystander)).contains("64 MiB"));
     eventually("it is cancelled", || client.text("sleeping", json!({})) == "0");
 }
+
+#[test]
+fn no_error_from_a_child_has_its_call_repeated() {
+    let sandbox = configured(&trouble("a", "stateless", ""));
+    let gateway = Gateway::in_home(sandbox);
+    let mut client = gateway.client("a", HANDSHAKE);
+    let child = pid(&mut client);
+    for code in [-32020, -32022] {
+        let reply = client.call("error", json!({ "code": code, "message": "its own" }));
+        assert_eq!(error_of(reply), "its own");
+    }
+    assert_eq!((client.text("errors", json!({})), pid(&mut client)), ("2".into(), child));
+}

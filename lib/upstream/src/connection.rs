@@ -102,12 +102,15 @@ impl Connection {
             _ if !call.is_stateless => Ok(outcome),
             Ok(result) => Ok(self.plain_result(request, result)),
             Err(error)
-                if error.code == Error::HEADER_MISMATCH && request.method == method::CALL_TOOL =>
+                if error.code == Error::HEADER_MISMATCH
+                    && request.method == method::CALL_TOOL
+                    && self.mirrors.is_some() =>
             {
                 self.relist_tools();
                 Err(Failure { kind: Kind::NotRun, error })
             }
-            Err(error) if error.code == Error::UNSUPPORTED_VERSION => {
+            // A process keeps its revision, so from a child this is the call's own error.
+            Err(error) if error.code == Error::UNSUPPORTED_VERSION && self.mirrors.is_some() => {
                 self.router.retire();
                 Err(Failure {
                     kind: Kind::Unknown,
@@ -191,13 +194,17 @@ impl Connection {
         result.remove("resultType");
         result.edit(meta::META, |meta| drop(meta.remove(meta::SERVER_INFO)));
         let mirrors = self.mirrors.as_ref().filter(|_| request.method == method::LIST_TOOLS);
-        for (name, rule) in mirrors.map(|mirrors| mirrors.learn(&result)).unwrap_or_default() {
+        let invalid = mirrors.map(|mirrors| mirrors.learn(&result)).unwrap_or_default();
+        for (name, rule) in &invalid {
             mcp::log::line(
                 &self.router.home.options.name,
                 format_args!("the tool `{name}` is hidden: {rule}"),
             );
+        }
+        if !invalid.is_empty() {
+            let hidden: BTreeSet<String> = invalid.into_iter().map(|(name, _)| name).collect();
             let mut tools: Vec<Raw> = result.get("tools").unwrap_or_default();
-            tools.retain(|tool| tools::name_of(tool).as_ref() != Some(&name));
+            tools.retain(|tool| tools::name_of(tool).is_none_or(|name| !hidden.contains(&name)));
             result.set("tools", &tools);
         }
         Ok(result)

@@ -25,6 +25,7 @@ fn main() {
 }
 
 static EVENTS: std::sync::LazyLock<Events> = std::sync::LazyLock::new(Events::default);
+static ERRORS: AtomicUsize = AtomicUsize::new(0);
 static SLEEPING: AtomicUsize = AtomicUsize::new(0);
 
 type Tool = fn(Value, &Context) -> Outcome;
@@ -32,7 +33,11 @@ type Tool = fn(Value, &Context) -> Outcome;
 const TOOLS: &[(&str, Tool)] = &[
     ("echo", |arguments, _| Ok(say(&arguments).with("structuredContent", &arguments))),
     ("result", |arguments, _| Ok(Object::of(&arguments))),
-    ("error", |arguments, _| Err(serde_json::from_str(&arguments.to_string()).unwrap())),
+    ("error", |arguments, _| {
+        ERRORS.fetch_add(1, SeqCst);
+        Err(serde_json::from_str(&arguments.to_string()).unwrap())
+    }),
+    ("errors", |_, _| Ok(say(ERRORS.load(SeqCst)))),
     ("big", |arguments, _| Ok(say("x".repeat(number(&arguments, "bytes") as usize)))),
     ("pid", |_, _| Ok(say(process::id()))),
     ("env", |_, _| {
