@@ -168,3 +168,17 @@ fn a_child_of_both_eras_hears_each_client_in_its_own() {
     assert!(question["result"]["inputRequests"]["question"].is_object(), "{question}");
     assert_eq!(pid(&mut old), pid(&mut new));
 }
+
+#[test]
+fn a_client_may_subscribe_to_ten_thousand_resources_and_no_more() {
+    let gateway = Gateway::with(&trouble("a", "stateless", ""));
+    let mut client = gateway.client("a", STATELESS);
+    let uris: Vec<String> = (0..10_001).map(|index| format!("x:{index}")).collect();
+    let filter = json!({ "resourceSubscriptions": uris });
+    client.begin("subscriptions/listen", json!({ "notifications": filter }));
+    let granted = client.expect("notifications/subscriptions/acknowledged");
+    assert_eq!(granted["params"]["notifications"]["resourceSubscriptions"], json!(uris[..10_000]));
+    eventually("the child has all", || {
+        client.text("subscribed", json!({})).split(' ').count() == 10_000
+    });
+}

@@ -22,6 +22,9 @@ use crate::router::Router;
 const ERRAND_DEADLINE: Duration = Duration::from_secs(10);
 const ACKNOWLEDGEMENT_PATIENCE: Duration = Duration::from_secs(2);
 const MAX_RELISTED_PAGES: usize = 100;
+/// Each listen request names every resource, so past this many, changes are gathered into one.
+const MAX_URIS_CHANGED_AT_ONCE: usize = 100;
+const MAX_LISTEN_PAUSE: Duration = Duration::from_secs(15);
 
 /// Dropping it closes it.
 pub struct Connection {
@@ -34,9 +37,18 @@ pub struct Connection {
     mirrors: Option<Mirrors>,
     /// The lowest level that a handshake-era server was asked for.
     log_level: Mutex<Option<Level>>,
-    /// A stateless server's open listen request.
-    listening: Mutex<Option<Call>>,
+    listening: Mutex<Listening>,
     serves_both_eras: OnceLock<bool>,
+}
+
+/// A stateless server's listen request.
+#[derive(Default)]
+struct Listening {
+    call: Option<Call>,
+    /// When it is to be made again.
+    due: Option<Instant>,
+    last_end: Option<Instant>,
+    pause: Duration,
 }
 
 impl Connection {
@@ -141,7 +153,11 @@ impl Connection {
         if !self.description.offers("resources", "subscribe") {
             return Err(Error::method_not_found(method));
         }
-        self.listen(all);
+        if all.len() <= MAX_URIS_CHANGED_AT_ONCE {
+            self.listen(all);
+        } else {
+            self.listening.locked().due = Some(Instant::now());
+        }
         Ok(Object::new())
     }
 
@@ -154,15 +170,21 @@ impl Connection {
         uris.iter().for_each(|uri| drop(self.change_subscription(method::SUBSCRIBE, uri, uris)));
     }
 
-    /// Whether a listen request has ended that is worth making again.
-    pub fn has_gone_deaf(&self) -> bool {
-        let mut listening = self.listening.locked();
-        let Some(ended) = listening.as_ref().and_then(|call| call.poll(Some(Instant::now())))
-        else {
-            return false;
-        };
-        *listening = None;
-        !is_refusal(&ended)
+    /// Whether the listen request is out of date, or has ended and is worth making again.
+    pub fn must_listen_again(&self) -> bool {
+        let (mut listening, now) = (self.listening.locked(), Instant::now());
+        if let Some(ended) = listening.call.as_ref().and_then(|call| call.poll(Some(now))) {
+            let last_end = listening.last_end.replace(now);
+            listening.pause = match last_end {
+                Some(last) if now - last < 2 * MAX_LISTEN_PAUSE => {
+                    (2 * listening.pause).clamp(Duration::from_millis(500), MAX_LISTEN_PAUSE)
+                }
+                _ => Duration::ZERO,
+            };
+            listening.due = (!is_refusal(&ended)).then(|| now + listening.pause);
+            listening.call = None;
+        }
+        listening.due.is_some_and(|due| due <= now)
     }
 
     fn listen(&self, uris: &BTreeSet<String>) {
@@ -180,7 +202,8 @@ impl Connection {
         // The old request is cancelled only once the new one stands, so that no event is missed.
         call.as_ref()
             .inspect(|call| call.await_acknowledgement(Instant::now() + ACKNOWLEDGEMENT_PATIENCE));
-        *self.listening.locked() = call;
+        let mut listening = self.listening.locked();
+        (listening.call, listening.due) = (call, None);
     }
 
     fn plain_result(&self, request: &Request, mut result: Object) -> Outcome {
@@ -252,7 +275,7 @@ fn is_refusal(ended: &Result<Outcome, Failure>) -> bool {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.listening.locked().take();
+        self.listening.locked().call.take();
         self.router.close(Error::unavailable("the connection was closed"));
     }
 }

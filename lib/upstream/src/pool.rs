@@ -239,7 +239,7 @@ impl Pool {
         connection.router.forget_cancelled();
         connection.router.link().iter().for_each(|link| link.release_streams());
         let Ok(uris) = self.subscriptions.try_lock() else { return };
-        if connection.has_gone_deaf() {
+        if connection.must_listen_again() {
             connection.subscribe_to(&uris);
         }
         // Subscribers count as users.
