@@ -177,3 +177,45 @@ fn no_error_from_a_child_has_its_call_repeated() {
     }
     assert_eq!((client.text("errors", json!({})), pid(&mut client)), ("2".into(), child));
 }
+
+/// The troublemaker behind a line of shell.
+fn after(shell: &str, mode: &str) -> String {
+    let script = format!("{shell}; exec {:?} {mode}", test_server("troublemaker"));
+    format!("[servers.a]\ncommand = 'sh'\nargs = ['-c', {script:?}]\n")
+}
+
+#[test]
+fn a_child_that_keeps_dying_is_started_ever_more_slowly() {
+    let gateway = Gateway::with(&after("echo >> starts", "handshake"));
+    let mut client = gateway.client("a", HANDSHAKE);
+    let began = std::time::Instant::now();
+    (0..6).for_each(|_| assert!(error_of(client.call("die", json!({}))).contains("has stopped")));
+    assert!(began.elapsed().as_millis() >= 100 + 200 + 400 + 800);
+    assert_eq!(gateway.sandbox.read("project/starts").len(), 6);
+}
+
+#[test]
+fn a_child_of_any_era_may_start_more_slowly_than_the_probe_waits() {
+    std::thread::scope(|scope| {
+        for mode in ["both", "handshake", "stateless", "ignores-strangers"] {
+            scope.spawn(move || {
+                let gateway = Gateway::with(&after("echo >> starts; sleep 3.3", mode));
+                let [mut first, mut second] = [0, 1].map(|_| gateway.client("a", STATELESS));
+                let early = first.begin_call("pid", json!({}));
+                assert_eq!(second.text("pid", json!({})), testkit::text_of(&first.reply(&early)));
+                assert_eq!(gateway.sandbox.read("project/starts").len(), 1, "{mode}");
+            });
+        }
+    });
+}
+
+#[test]
+fn subscribers_get_a_new_child_even_while_a_call_is_parked_on_the_dead_one() {
+    let gateway = Gateway::with(&after("echo >> starts", "handshake"));
+    let mut client = gateway.client("a", STATELESS);
+    subscribe(&mut client, STATELESS, "x:y");
+    assert_eq!(client.call("ask", elicit("Name?"))["result"]["resultType"], "input_required");
+    client.call("die", json!({}));
+    eventually("it is replaced", || gateway.sandbox.read("project/starts").len() == 2);
+    assert_eq!(client.text("subscribed", json!({})), "x:y");
+}

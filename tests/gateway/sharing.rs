@@ -182,3 +182,16 @@ fn a_client_may_subscribe_to_ten_thousand_resources_and_no_more() {
         client.text("subscribed", json!({})).split(' ').count() == 10_000
     });
 }
+
+#[test]
+fn the_least_used_child_makes_room_for_new_roots() {
+    let gateway = Gateway::with(&trouble("a", "wants-roots", ""));
+    let mut client = gateway.client("a", STATELESS);
+    client.tool_names();
+    eventually("the child has asked", || place(&mut client, "file:///0").1 == "file:///0");
+    let first = place(&mut client, "file:///0").0.parse().unwrap();
+    for root in (1..=64).map(|index| format!("file:///{index}")) {
+        assert_eq!(place(&mut client, &root).1, root);
+    }
+    eventually("the first stops", || !is_running(first));
+}

@@ -18,7 +18,7 @@ use crate::{Options, Status, Target, greeting, threads};
 
 const MAX_CONNECTIONS: usize = 64;
 const TIDY_INTERVAL: Duration = Duration::from_millis(500);
-/// A child that dies younger than this counts towards the backoff.
+/// A connection that is lost younger than this counts towards the backoff.
 const HEALTHY_AGE: Duration = Duration::from_secs(10);
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const MAX_BACKOFF: Duration = Duration::from_secs(5);
@@ -87,7 +87,7 @@ impl Pool {
 
     pub fn status(&self) -> Status {
         let mut state = self.state.locked();
-        state.drop_spent(&self.home);
+        state.drop_spent();
         let running = state.seats.iter().filter(|seat| seat.connection().is_some()).count();
         Status { running, starting: state.seats.len() - running, ..state.status.clone() }
     }
@@ -103,7 +103,7 @@ impl Pool {
         context: &Context,
     ) -> Result<Lease, Error> {
         self.home.meet(context);
-        let hold = self.take_seat(roots, Some(context))?;
+        let hold = self.take_seat(roots, context)?;
         if hold.promise.peek().is_none() {
             let promise = Arc::downgrade(&hold.promise);
             context.cancel.on_cancel(move || {
@@ -171,12 +171,12 @@ impl Pool {
     fn take_seat(
         self: &Arc<Self>,
         roots: Option<&Roots>,
-        caller: Option<&Context>,
+        context: &Context,
     ) -> Result<Hold, Error> {
-        let client = caller.map_or(0, |context| self.home.identity(context));
+        let client = self.home.identity(context);
         let mut state = self.state.locked();
-        state.opening = caller.map_or(state.opening, Opening::of);
-        state.drop_spent(&self.home);
+        state.opening = Opening::of(context);
+        state.drop_spent();
         let matching = state.seats.iter().position(|seat| seat.roots.as_ref() == roots);
         let vacant = || {
             state.seats.iter().position(|seat| {
@@ -194,14 +194,16 @@ impl Pool {
     }
 
     fn add_seat(self: &Arc<Self>, state: &mut State) -> Result<usize, Error> {
-        if state.seats.len() >= MAX_CONNECTIONS {
+        if state.seats.len() >= MAX_CONNECTIONS && !state.drop_least_used() {
             return Err(Error::unavailable(format!(
                 "this server runs {MAX_CONNECTIONS} times already, for as many sets of roots"
             )));
         }
         let (promise, now) = (Arc::<Promise>::default(), Instant::now());
-        let (pool, home, kept, pause) =
-            (Arc::downgrade(self), self.home.clone(), promise.clone(), state.backoff());
+        let (pool, home, kept) = (Arc::downgrade(self), self.home.clone(), promise.clone());
+        // To try a remote costs little, so a caller is not kept waiting for that.
+        let is_child = matches!(home.target, Target::Child(_));
+        let pause = if is_child { state.backoff() } else { Duration::ZERO };
         let opening = state.opening;
         let keeper = move || {
             thread::sleep(pause);
@@ -234,6 +236,16 @@ impl Pool {
         promise.change(|kept| *kept = Some(made));
     }
 
+    /// Subscribers make no calls, so it is we who reconnect for them. False means not yet.
+    fn serve_subscribers(self: &Arc<Self>) -> bool {
+        let Ok(uris) = self.subscriptions.try_lock() else { return false };
+        let mut state = self.state.locked();
+        state.drop_spent();
+        uris.is_empty()
+            || !state.seats.is_empty()
+            || state.backoff().is_zero() && self.add_seat(&mut state).is_ok()
+    }
+
     fn tidy(&self, connection: &Connection) {
         self.parking.expire();
         connection.router.forget_cancelled();
@@ -245,7 +257,7 @@ impl Pool {
         // Subscribers count as users.
         let idle_timeout = self.home.options.idle_timeout.filter(|_| uris.is_empty());
         let mut state = self.state.locked();
-        state.drop_spent(&self.home);
+        state.drop_spent();
         state.seats.retain(|seat| {
             !seat.clients.is_empty()
                 || idle_timeout.is_none_or(|idle| seat.last_used.elapsed() < idle)
@@ -253,19 +265,15 @@ impl Pool {
     }
 }
 
-/// Looks after a connection while it lasts. Subscribers make no calls, so it is we who replace it for them.
+/// Looks after a connection while it lasts.
 fn keep(pool: &Weak<Pool>, connection: &Weak<Connection>) {
     loop {
         thread::sleep(TIDY_INTERVAL);
         let Some(pool) = pool.upgrade() else { return };
-        let Some(connection) = connection.upgrade() else {
-            pool.state.locked().drop_spent(&pool.home);
-            if !pool.subscriptions.locked().is_empty() && pool.state.locked().seats.is_empty() {
-                let _ = pool.take_seat(None, None);
-            }
+        let lasts = connection.upgrade().inspect(|connection| pool.tidy(connection)).is_some();
+        if pool.serve_subscribers() && !lasts {
             return;
-        };
-        pool.tidy(&connection);
+        }
     }
 }
 
@@ -274,7 +282,7 @@ impl State {
         self.seats.iter_mut().find(|seat| Arc::ptr_eq(&seat.promise, promise))
     }
 
-    fn drop_spent(&mut self, home: &Home) {
+    fn drop_spent(&mut self) {
         let is_spent = |seat: &mut Seat| {
             seat.promise.peek().as_ref().is_some_and(|made| {
                 !made.as_ref().is_ok_and(|connection| connection.router.is_open())
@@ -292,12 +300,18 @@ impl State {
                     .expect("a spent seat has failed or is closed"),
             };
             self.status.fault = Some(fault.message);
-            let died_young =
-                matches!(home.target, Target::Child(_)) && seat.opened.elapsed() < HEALTHY_AGE;
+            let died_young = seat.opened.elapsed() < HEALTHY_AGE;
             self.failures_in_a_row =
                 if died_young { self.failures_in_a_row.saturating_add(1) } else { 0 };
             self.last_failure = Some(Instant::now());
         }
+    }
+
+    /// Returns whether there was a seat that nobody holds.
+    fn drop_least_used(&mut self) -> bool {
+        let unused = self.seats.iter().enumerate().filter(|(_, seat)| seat.clients.is_empty());
+        let oldest = unused.min_by_key(|(_, seat)| seat.last_used).map(|(index, _)| index);
+        oldest.map(|index| self.seats.remove(index)).is_some()
     }
 
     /// The first restart is immediate.
