@@ -3,6 +3,7 @@
 mod children;
 mod crossing;
 mod launcher;
+mod plain_remote;
 mod reload;
 mod remotes;
 mod sharing;

@@ -68,7 +68,8 @@ impl<R: BufRead> Reader<R> {
                 }
                 b"" if line.is_empty() => {
                     // An id counts only once its event is whole, or resuming would skip that event.
-                    self.resume.last_id = id.take().or(self.resume.last_id.take());
+                    self.resume.last_id =
+                        id.take().or(self.resume.last_id.take()).filter(|id| !id.is_empty());
                     event.data.pop();
                     if !event.data.is_empty() {
                         return Ok(Some(event));

@@ -65,11 +65,13 @@ pub struct Refusal {
     pub failure: Failure,
     /// The server's own JSON-RPC error, where that is what the status stands for.
     pub answer: Option<Error>,
+    /// Any JSON-RPC error in the body.
+    pub complaint: Option<Error>,
 }
 
 impl From<Failure> for Refusal {
     fn from(failure: Failure) -> Refusal {
-        Refusal { failure, answer: None }
+        Refusal { failure, answer: None, complaint: None }
     }
 }
 
@@ -84,17 +86,29 @@ impl Endpoint {
         resolve(&url, reference).map(|resolved| *url = resolved).is_some()
     }
 
-    pub fn send(&self, router: &Router, mut errand: Errand) -> Result<Response<Body>, Refusal> {
-        let unsent =
-            |cause: String| Failure::lost(Error::unavailable(router.home.options.masked(&cause)));
+    pub fn send(&self, router: &Router, errand: Errand) -> Result<Response<Body>, Refusal> {
+        let options = &router.home.options;
+        // Failures name the URL, whose path may hold a key.
+        self.send_until_judged(errand, options.resend).map_err(|mut refusal| {
+            refusal.failure.error.message = options.masked(&refusal.failure.error.message);
+            refusal
+        })
+    }
+
+    fn send_until_judged(
+        &self,
+        mut errand: Errand,
+        resend: bool,
+    ) -> Result<Response<Body>, Refusal> {
+        let unsent = |cause: String| Failure::lost(Error::unavailable(cause));
         let own = |name: &str| errand.headers.iter().any(|(own, _)| own.eq_ignore_ascii_case(name));
         let configured: Vec<_> =
             self.remote.headers.iter().filter(|(name, _)| !own(name)).cloned().collect();
         errand.headers.extend(configured);
         let Errand { operation, method, headers, body, deadline, optional } = &errand;
         let mut earlier_refusals = 0;
+        let mut url = self.url.locked().clone();
         loop {
-            let url = self.url.locked().clone();
             let request = Outbound { operation, method, url: &url, headers, body };
             let credentials = self
                 .remote
@@ -124,18 +138,23 @@ impl Endpoint {
             let judge = self.remote.credentials.as_ref().filter(|_| !optional);
             let verdict = judge.map_or(Verdict::Default, |judge| judge.refused(&refusal));
             earlier_refusals += 1;
-            let may_repeat = router.home.options.resend && earlier_refusals < MAX_REFUSALS;
+            let may_repeat = resend && earlier_refusals < MAX_REFUSALS;
             // Servers that want a trailing slash say so with one of these, before they run anything.
             let location = head
                 .headers
                 .get("Location")
                 .and_then(|value| value.to_str().ok())
-                .filter(|_| matches!(status, 307 | 308));
-            match verdict {
-                Verdict::Retry if may_repeat => {}
-                Verdict::Default
-                    if may_repeat && location.is_some_and(|location| self.move_to(location)) => {}
-                Verdict::Fail(message) => return Err(failure(status, message).into()),
+                .filter(|_| matches!(status, 307 | 308))
+                .and_then(|location| resolve(&url, location));
+            match (verdict, location) {
+                (Verdict::Retry, _) if may_repeat => {}
+                (Verdict::Default, Some(location)) if may_repeat => {
+                    if status == 308 || differ_by_a_slash(&url, &location) {
+                        self.url.locked().clone_from(&location);
+                    }
+                    url = location;
+                }
+                (Verdict::Fail(message), _) => return Err(failure(status, message).into()),
                 _ => return Err(explain(&refusal)),
             }
         }
@@ -210,15 +229,13 @@ fn explain(refusal: &Refused) -> Refusal {
     };
     let is_stateless_era =
         |error: &Error| (Error::UNSUPPORTED_VERSION..=Error::HEADER_MISMATCH).contains(&error.code);
-    let answer = match Packet::parse(refusal.body) {
-        Packet::One(Ok(Message::Response(id, Err(error))))
-            if is_stateless_era(&error) || id.is_some() && is_about_the_call(&error) =>
-        {
-            Some(error)
-        }
-        _ => None,
+    let (id, complaint) = match Packet::parse(refusal.body) {
+        Packet::One(Ok(Message::Response(id, Err(error)))) => (id, Some(error)),
+        _ => (None, None),
     };
-    Refusal { failure: failure(status, message), answer }
+    let answer = (complaint.clone())
+        .filter(|error| is_stateless_era(error) || id.is_some() && is_about_the_call(error));
+    Refusal { failure: failure(status, message), answer, complaint }
 }
 
 /// Reads an acknowledgement to its end, so that its connection can be used again.
@@ -244,10 +261,11 @@ fn resolve(base: &str, reference: &str) -> Option<String> {
     let is_absolute = reference.split(['/', '?']).next().is_some_and(|first| first.ends_with(':'));
     let resolved = match reference.as_bytes() {
         _ if is_absolute => reference.to_owned(),
+        [] | [b'#', ..] => base.to_string(),
         [b'/', b'/', ..] => format!("{}:{reference}", base.scheme_str()?),
         [b'/', ..] => format!("{origin}{reference}"),
         [b'?', ..] => format!("{origin}{}{reference}", base.path()),
-        _ => format!("{origin}{}/{reference}", base.path().rsplit_once('/')?.0),
+        _ => format!("{origin}{}", beside(base.path(), reference)),
     };
     let place = |uri: &Uri| {
         let port =
@@ -257,6 +275,25 @@ fn resolve(base: &str, reference: &str) -> Option<String> {
     (place(&resolved.parse().ok()?) == place(&base)).then_some(resolved)
 }
 
+/// Follows a relative path, with the `./` and `../` that it starts with.
+fn beside(path: &str, mut reference: &str) -> String {
+    let parent = |path| str::rsplit_once(path, '/').map_or("", |(parent, _)| parent);
+    let mut folder = parent(path);
+    while let Some((dots @ ("." | ".."), rest)) = reference.split_once('/') {
+        (folder, reference) = (if dots == ".." { parent(folder) } else { folder }, rest);
+    }
+    format!("{folder}/{reference}")
+}
+
+/// Such a redirect is for good, though it is sent as a temporary one.
+fn differ_by_a_slash(one: &str, other: &str) -> bool {
+    let parts = |url| {
+        let (place, query) = str::split_once(url, '?').unwrap_or((url, ""));
+        (place.trim_end_matches('/'), query)
+    };
+    parts(one) == parts(other)
+}
+
 #[cfg(test)]
 mod tests {
     #[test]
@@ -264,6 +301,9 @@ mod tests {
         let resolve = |reference| super::resolve("https://host/a/sse?key=1", reference);
         assert_eq!(resolve("/m?s=http://x").unwrap(), "https://host/m?s=http://x");
         assert_eq!(resolve("m?s=1").unwrap(), "https://host/a/m?s=1");
+        assert_eq!(resolve("./m").unwrap(), "https://host/a/m");
+        assert_eq!(resolve("../../m?s=../").unwrap(), "https://host/m?s=../");
+        assert_eq!(resolve("").unwrap(), "https://host/a/sse?key=1");
         assert_eq!(resolve("?s=1").unwrap(), "https://host/a/sse?s=1");
         assert_eq!(resolve("https://HOST:443/m").unwrap(), "https://HOST:443/m");
         for foreign in [

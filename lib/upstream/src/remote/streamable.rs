@@ -21,9 +21,8 @@ use crate::shutdown::Chore;
 use crate::threads;
 
 const DEFAULT_RETRY: Duration = Duration::from_secs(1);
+const MIN_RETRY: Duration = Duration::from_millis(50);
 const MAX_RETRY: Duration = Duration::from_secs(30);
-/// How often a call's stream is reopened without news before the call is given up.
-const MAX_FRUITLESS_RESUMES: usize = 3;
 /// Some servers send a stream's headers only with its first event.
 const LISTEN_PATIENCE: Duration = Duration::from_millis(200);
 const FAREWELL_DEADLINE: Duration = Duration::from_secs(2);
@@ -67,7 +66,7 @@ impl Streamable {
             errand = errand.header(VERSION_HEADER, Revision::STATELESS.name());
             errand.headers.extend(mirrored);
         }
-        let response = self.in_session(errand)?;
+        let response = self.in_session(errand).map_err(|refusal| self.cross_check(id, refusal))?;
         drop(json);
         let session =
             response.headers().get(SESSION_HEADER).and_then(|session| session.to_str().ok());
@@ -78,6 +77,27 @@ impl Streamable {
             self.follow(id, response)
         } else {
             self.read_reply(id, response)
+        }
+    }
+
+    /// Servers refuse a forgotten session and a failed call with the same statuses and codes, and
+    /// only the first may be sent again. A ping in the same session tells them apart.
+    fn cross_check(&self, id: u64, refusal: Refusal) -> Refusal {
+        let has_shaken_hands = self.revision.get().is_some();
+        if refusal.failure.kind != Kind::Unknown
+            || !has_shaken_hands
+            || !self.router.home.options.resend
+        {
+            return refusal;
+        }
+        let ping = format!(r#"{{"jsonrpc":"2.0","id":"ping-{id}","method":"ping"}}"#);
+        match self.in_session(Errand { optional: true, ..Errand::notice(ping.as_bytes()) }) {
+            Err(again) if again.failure.kind == Kind::Unknown => refusal.failure.into(),
+            _ => Refusal {
+                failure: Failure { kind: Kind::Unfit, ..refusal.failure },
+                answer: refusal.complaint,
+                complaint: None,
+            },
         }
     }
 
@@ -107,24 +127,24 @@ impl Streamable {
     fn follow(&self, id: u64, response: Response<Body>) -> Result<(), Refusal> {
         let mut resume = Resume::default();
         let mut cause = self.relay(response, Some(id), &mut resume);
-        let mut fruitless = 0;
         while self.router.is_awaited(id) {
             let resumable = resume.last_id.is_some()
                 && self.revision.get().is_some()
                 && self.router.home.options.resend;
-            if !resumable || fruitless == MAX_FRUITLESS_RESUMES {
+            if !resumable {
                 return Err(lost(format!("the reply broke off: {cause}")).into());
             }
             self.closed
-                .sleep(resume.retry.unwrap_or(DEFAULT_RETRY).min(MAX_RETRY))
+                .sleep(resume.retry.unwrap_or(DEFAULT_RETRY).clamp(MIN_RETRY, MAX_RETRY))
                 .map_err(Failure::lost)?;
-            let before = resume.last_id.clone();
             // Whatever is refused now, the call may have run.
             let response = self.reopen(&resume).map_err(|refusal| {
                 lost(format!("the reply broke off, and {}", refusal.failure.error))
             })?;
+            if !http::is_event_stream(&response) {
+                return Err(lost(format!("the reply broke off: {cause}")).into());
+            }
             cause = self.relay(response, Some(id), &mut resume);
-            fruitless = if resume.last_id == before { fruitless + 1 } else { 0 };
         }
         Ok(())
     }
@@ -188,7 +208,8 @@ impl Link for Arc<Streamable> {
         let (this, abort) = (self.clone(), Abort::default());
         self.streams.locked().insert(id, abort.clone());
         let exchange = move || {
-            if let Err(Refusal { failure, answer }) = abort.watch(|| this.exchange(id, json, about))
+            if let Err(Refusal { failure, answer, .. }) =
+                abort.watch(|| this.exchange(id, json, about))
                 && this.router.is_awaited(id)
             {
                 this.router.end(id, answer.map(Err).ok_or(failure));
