@@ -6,6 +6,7 @@ mod launcher;
 mod plain_remote;
 mod reload;
 mod remotes;
+mod secrets;
 mod sharing;
 
 use std::process::Command;

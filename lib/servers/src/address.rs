@@ -75,13 +75,17 @@ impl Address {
     }
 
     fn at_url(&self) -> Result<Server, String> {
+        let mut values = Vec::new();
+        let url = expand(&self.server, &mut values)?;
         let header = |line: &String| {
             let (name, value) =
                 line.split_once(':').ok_or("a --header has the form 'Name: value'")?;
-            Ok((name.trim().to_owned(), expand(value.trim())?))
+            Ok((name.trim().to_owned(), expand(value.trim(), &mut values)?))
         };
         let headers = self.headers.iter().map(header).collect::<Result<_, String>>()?;
-        Ok(remote(&net::redact(&self.server), expand(&self.server)?, headers))
+        let mut server = remote(&net::redact(&self.server), url, headers);
+        server.secrets.extend(values);
+        Ok(server)
     }
 
     fn behind(&self, gateway: &str) -> Result<Server, String> {
@@ -115,12 +119,13 @@ fn remote(name: &str, url: String, headers: Vec<(String, String)>) -> Server {
     }
 }
 
-/// Lets a secret stay off the command line.
-fn expand(text: &str) -> Result<String, String> {
+/// Lets a secret stay off the command line, and adds each variable's value to `secrets`.
+fn expand(text: &str, secrets: &mut Vec<String>) -> Result<String, String> {
     let expanded = template::pieces(text).map(|piece| match piece {
         Piece::Text(text) => Ok(text.to_owned()),
         Piece::Variable { name, default } => std::env::var(name)
             .ok()
+            .inspect(|value| secrets.push(value.clone()))
             .or(default.map(str::to_owned))
             .ok_or_else(|| format!("the variable {name} is not set")),
     });
