@@ -58,3 +58,26 @@ fn a_broken_edit_keeps_the_last_good_config() {
         assert_eq!(pid(&mut client), child);
     }
 }
+
+#[test]
+fn a_server_that_leaves_and_returns_serves_its_old_clients() {
+    let gateway = Gateway::with(&trouble("a", "both", ""));
+    let mut client = gateway.client("a", HANDSHAKE);
+    let child = pid(&mut client);
+    gateway.sandbox.write(CONFIG, "");
+    eventually("it goes", || !is_running(child));
+    gateway.sandbox.write(CONFIG, trouble("a", "both", ""));
+    eventually("it returns", || gateway.service.at("/health").get().text().contains("\"a\""));
+    assert_ne!(pid(&mut client), child);
+}
+
+#[test]
+fn a_question_that_its_client_has_given_up_keeps_no_old_child() {
+    let gateway = Gateway::with(&trouble("a", "stateless", ""));
+    let mut client = gateway.client("a", HANDSHAKE);
+    let (child, call) = (pid(&mut client), client.begin_call("ask", elicit("Name?")));
+    client.expect("elicitation/create");
+    client.cancel(&call);
+    gateway.sandbox.write(CONFIG, trouble("a", "stateless", "env.NEW = '1'"));
+    eventually("the old child stops", || !is_running(child));
+}

@@ -73,6 +73,10 @@ impl Entry {
         self.state.locked().definition.as_ref().err().cloned()
     }
 
+    pub(crate) fn definition(&self) -> Definition {
+        self.state.locked().definition.clone()
+    }
+
     pub(crate) fn health(&self) -> Health {
         let state = self.state.locked();
         let definition = state.definition.clone();

@@ -29,6 +29,8 @@ pub struct Registry {
     /// Served without being named in the config.
     builtins: Vec<&'static str>,
     entries: Mutex<BTreeMap<Key, Arc<Entry>>>,
+    /// Those that have left the config. Their clients are served again if they return.
+    departed: Mutex<BTreeMap<Key, Arc<Entry>>>,
 }
 
 impl Registry {
@@ -36,7 +38,13 @@ impl Registry {
     pub fn new(settings: Settings, builtins: Vec<&'static str>) -> Arc<Registry> {
         let mark = format!("wmcp-{}", mcp::unguessable());
         let launcher = Launcher::new(settings, Role::Gateway { mark: mark.clone() }, None);
-        let mut registry = Registry { mark, launcher, builtins, entries: Mutex::default() };
+        let mut registry = Registry {
+            mark,
+            launcher,
+            builtins,
+            entries: Mutex::default(),
+            departed: Mutex::default(),
+        };
         registry.apply(None);
         let entries = registry.entries.get_mut().expect("not yet shared");
         entries.retain(|_, entry| entry.fault().is_none());
@@ -105,6 +113,7 @@ impl Registry {
         config.inspect(|config| add_configured(config, &mut wanted));
 
         let mut old = self.entries.locked().clone();
+        old.append(&mut self.departed.locked());
         let mut entries = BTreeMap::new();
         for (key, definition) in wanted {
             let name = &key.0;
@@ -134,10 +143,14 @@ impl Registry {
             };
             entries.insert(key, entry);
         }
-        *self.entries.locked() = entries;
-        for ((name, _), entry) in old {
-            entry.redefine(Err(format!("the server '{name}' has left the config")));
+        *self.entries.locked() = entries.clone();
+        for ((name, _), entry) in &old {
+            // Where only an agent's overrides have gone, its clients get the plain server.
+            let plain = entries.get(&(name.clone(), None)).map(|plain| plain.definition());
+            let gone = || Err(format!("the server '{name}' has left the config"));
+            entry.redefine(plain.unwrap_or_else(gone));
         }
+        *self.departed.locked() = old;
     }
 }
 

@@ -2,18 +2,20 @@
 
 use std::collections::VecDeque;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use mcp::sync::Lock;
 use mcp::{
-    Client, Context, Description, Error, Events, Object, Outcome, Request, Server, Watch, method,
+    Client, Context, Description, Error, Events, Object, Outcome, Peer, Request, Server, Watch,
+    method,
 };
 
 /// How long, and how many, calls that stopped for input are remembered.
 const PAUSE_LIFE: Duration = Duration::from_secs(15 * 60);
 const MAX_PAUSES: usize = 1000;
+const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Slot {
     occupant: Mutex<Occupant>,
@@ -34,6 +36,17 @@ struct Pause {
     call: u64,
     server: Arc<dyn Server>,
     since: Instant,
+    /// Where we ask the client ourselves, this lasts as long as the call.
+    live_call: Option<Weak<dyn Peer>>,
+}
+
+impl Pause {
+    fn may_resume(&self) -> bool {
+        match &self.live_call {
+            Some(call) => call.strong_count() > 0,
+            None => self.since.elapsed() < PAUSE_LIFE,
+        }
+    }
 }
 
 fn fingerprint(request: &Request, state: &str) -> u64 {
@@ -77,9 +90,7 @@ impl Slot {
             .iter()
             .filter(offered)
             .for_each(|list| self.events.list_changed(list.notification));
-        if !self.pauses.locked().is_empty() {
-            self.expire_pauses_later();
-        }
+        self.let_go(old.server);
         let uris = self.events.subscribed_uris();
         if !uris.is_empty() {
             // The new server may be slow to start, and may lack some of the resources.
@@ -93,14 +104,17 @@ impl Slot {
         }
     }
 
-    /// Lets an old server go once the calls that it has paused are surely abandoned.
-    fn expire_pauses_later(&self) {
-        let pauses = Arc::downgrade(&self.pauses);
+    /// Keeps an old server only until the calls that it has paused are resumed or abandoned.
+    fn let_go(&self, old: Arc<dyn Server>) {
+        if Arc::strong_count(&old) == 1 {
+            return;
+        }
+        let (pauses, old) = (Arc::downgrade(&self.pauses), Arc::downgrade(&old));
         let _ = thread::Builder::new().spawn(move || {
-            thread::sleep(PAUSE_LIFE);
-            pauses.upgrade().inspect(|pauses| {
-                pauses.locked().retain(|pause| pause.since.elapsed() < PAUSE_LIFE)
-            });
+            while let Some(pauses) = pauses.upgrade().filter(|_| old.strong_count() > 0) {
+                pauses.locked().retain(Pause::may_resume);
+                thread::sleep(SWEEP_INTERVAL);
+            }
         });
     }
 
@@ -145,6 +159,7 @@ impl Server for Slot {
         if let Some(state) =
             outcome.as_ref().err().and_then(|error| error.needs.as_ref()?.state.as_ref())
         {
+            let live_call = context.peer.as_ref().filter(|_| context.client.answers_live());
             let mut pauses = self.pauses.locked();
             if pauses.len() == MAX_PAUSES {
                 pauses.pop_front();
@@ -153,6 +168,7 @@ impl Server for Slot {
                 call: fingerprint(request, state),
                 server,
                 since: Instant::now(),
+                live_call: live_call.map(Arc::downgrade),
             });
         }
         outcome
