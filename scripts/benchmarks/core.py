@@ -67,10 +67,10 @@ def milliseconds(action: Callable[[], object]) -> float:
     return (time.perf_counter() - start) * 1000
 
 
-def resident_megabytes(pid: int) -> float:
-    """The memory of one process, without its children."""
+def resident_megabytes(pid: int, kind: str = "VmRSS") -> float:
+    """The memory of one process, without its children. `RssAnon` leaves out mapped code."""
     status = Path(f"/proc/{pid}/status").read_text()
-    return int(status.split("VmRSS:")[1].split()[0]) * 1024 / 1e6
+    return int(status.split(f"{kind}:")[1].split()[0]) * 1024 / 1e6
 
 
 def processor_seconds(pid: int) -> float:

@@ -17,6 +17,7 @@ from harness.sandbox import Sandbox, Service
 
 SDK_ECHO = Path(__file__).parent / "peers/sdk-echo.ts"
 SECONDS = 0.7
+WARM_UP_SECONDS = 4
 ROUNDS = 3
 ID = "#" * 16
 HEADERS = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
@@ -52,8 +53,8 @@ class Endpoint:
         connection.request("POST", self.path, body, HEADERS | self.headers | headers)
         return connection
 
-    def memory(self) -> float:
-        return resident_megabytes(self.service.process.pid)
+    def memory(self, kind: str = "VmRSS") -> float:
+        return resident_megabytes(self.service.process.pid, kind)
 
     @functools.cached_property
     def session(self) -> dict[str, str]:
@@ -72,6 +73,12 @@ class Reading:
     rate: float
     microseconds: float
     """Of the server's processor time, for one call."""
+
+
+def warm_up(bench: Bench, sandbox: Sandbox, *endpoints: Endpoint) -> None:
+    """Node needs some thousands of calls to reach its full speed."""
+    for endpoint in endpoints:
+        measure(sandbox, Load(20), endpoint, 0.2 if bench.quick else WARM_UP_SECONDS)
 
 
 def compare(

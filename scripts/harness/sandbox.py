@@ -38,7 +38,9 @@ class Sandbox:
 
     def __init__(self, search_path: Iterable[Path]) -> None:
         self._cleanup = contextlib.ExitStack()
-        self.home = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory())).resolve()
+        # An agent's helper process may still be writing as the folder goes.
+        scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        self.home = Path(self._cleanup.enter_context(scratch)).resolve()
         self.project = self.home / "project"
         self.project.mkdir()
         self.env = {

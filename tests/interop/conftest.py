@@ -24,7 +24,8 @@ def needs(test: pytest.Item) -> list[str]:
 def pytest_runtestloop(session: pytest.Session) -> None:
     if session.config.option.collectonly:
         return
-    subprocess.run(["cargo", "build", "--locked", "--bins", "--examples"], cwd=ROOT, check=True)
+    build = ["cargo", "build", "--locked", "--bins", "--examples", "--target-dir", TARGET]
+    subprocess.run(build, cwd=ROOT, check=True)
     for test in session.items:
         for name in needs(test):
             tools.search_path(name)

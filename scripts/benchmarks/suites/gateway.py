@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator
 
 from benchmarks.core import Bench, Row
-from benchmarks.load import Endpoint, Load, compare
+from benchmarks.load import Endpoint, Load, compare, warm_up
 from harness import network, stdio
 from harness.sandbox import Sandbox
 
@@ -30,6 +30,7 @@ def run(bench: Bench) -> Iterator[Row]:
     with bench.sandbox() as sandbox:
         ours, modern = start_ours(sandbox, "handshake", "stateless")
         peers = [start_mcp_proxy(sandbox), start_supergateway(sandbox)]
+        warm_up(bench, sandbox, ours, *peers)
         for load, *targets in CASES:
             us, *others = compare(bench, sandbox, load, ours, *peers)
             for peer, them, target in zip(peers, others, targets, strict=True):

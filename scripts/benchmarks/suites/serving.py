@@ -6,7 +6,7 @@ import resource
 from collections.abc import Iterator
 
 from benchmarks.core import Bench, Row, check
-from benchmarks.load import SDK_ECHO, Endpoint, Load, compare
+from benchmarks.load import SDK_ECHO, Endpoint, Load, compare, warm_up
 from harness import network, tools
 from harness.sandbox import Sandbox
 
@@ -33,7 +33,10 @@ def run(bench: Bench) -> Iterator[Row]:
         idle, rmcp_idle, sdk_idle = (endpoint.memory() for endpoint in endpoints)
         yield Row("Idle memory", "MB", idle, rmcp.name, rmcp_idle, 2)
         yield Row("Idle memory", "MB", idle, sdk.name, sdk_idle)
+        heap, rmcp_heap = ours.memory("RssAnon"), rmcp.memory("RssAnon")
+        yield Row("Idle memory, without mapped code", "MB", heap, rmcp.name, rmcp_heap)
 
+        warm_up(bench, sandbox, *endpoints)
         for load, over_rmcp, over_sdk, processor in CASES:
             us, rust, node = compare(bench, sandbox, load, *endpoints)
             yield Row(str(load), "calls/s", us.rate, rmcp.name, rust.rate, over_rmcp)
@@ -66,6 +69,7 @@ def open_streams(bench: Bench) -> Iterator[Row]:
             response = streams.enter_context(connection.getresponse())
             check(b"endpoint" in response.readline(), f"the first event of {endpoint.name}")
         yield Row(f"Memory, {STREAMS:,} open streams", "MB", ours.memory(), sdk.name, sdk.memory())
+        warm_up(bench, sandbox, ours, sdk)
         us, them = compare(bench, sandbox, Load(20), ours, sdk)
         yield Row(f"{Load(20)}, {STREAMS:,} open streams", "calls/s", us.rate, sdk.name, them.rate)
 
