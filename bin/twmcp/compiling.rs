@@ -83,7 +83,7 @@ fn select<'a>(args: &Args, config: &'a Config) -> cli::Result<Option<Vec<&'a str
 }
 
 fn compare(args: &Args, plan: &Plan, config: &Config) -> cli::Result {
-    let printed = if args.has("diff") { cli::print(plan.diff(config)) } else { Ok(()) };
+    let printed = if args.has("diff") { cli::print(plan.diff(config)?) } else { Ok(()) };
     let drifted = plan.files.iter().filter(|it| it.change.alters_text() || it.change.is_exposed());
     let drifted: Vec<_> = drifted.filter(|_| args.has("check")).collect();
     for file in &drifted {
@@ -103,7 +103,7 @@ fn preview(args: &Args, plan: &Plan, request: &Request, config: &Config) -> cli:
             cli::print(format_args!("--- {agent} ---\n"))?;
         }
         if masks {
-            cli::print(own.masked(config))?
+            cli::print(own.masked(config)?)?
         } else {
             cli::print(&own.change.after)?
         }

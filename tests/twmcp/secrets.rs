@@ -106,11 +106,11 @@ fn a_diff_hides_old_new_and_foreign_secrets() {
     for flags in ["", "--replace", "--select none", "--via stdio"] {
         let diff = world.ok(&format!("compile codex --diff {flags}")).stdout;
         assert!(!diff.contains("planted"), "{diff}");
-        assert_has(&diff, &["@@ a @@", "-    \"V\": \"<hidden "]);
+        assert_has(&diff, &["@@ a @@", "-env.V: \"<hidden "]);
     }
     assert_has(
         &world.ok("compile codex --diff").stdout,
-        &["     \"-v\",\n", "+  \"url\": \"https://h/<hidden "],
+        &["-args: [\"-v\",\"<hidden ", "+url: \"https://h/<hidden "],
     );
 }
 

@@ -41,7 +41,7 @@ fn check_and_diff_write_nothing() {
     assert_has(&world.fails("compile --all --check --via http"), &["Out of date: intellij"]);
     assert_has(
         &world.ok("compile cursor --diff").stdout,
-        &["+++ .cursor/mcp.json\n@@ a @@\n+{\n+  \"command\": \"one\""],
+        &["+++ .cursor/mcp.json\n@@ a @@\n+command: \"one\"\n"],
     );
     assert_eq!(world.files(), [CONFIG]);
     world.ok("compile --all");

@@ -12,6 +12,7 @@ mod document;
 mod entry;
 mod mask;
 mod notes;
+mod parallel;
 mod plan;
 mod route;
 mod store;

@@ -57,7 +57,7 @@ impl Mask {
     fn text(&mut self, label: &str, text: &str, known: &[String]) -> String {
         let mut spans: Vec<_> =
             secret::suspect(label, text).into_iter().map(|found| found.range).collect();
-        for secret in known {
+        for secret in known.iter().filter(|secret| secret.len() <= text.len()) {
             // A `$` may have been written `\$`.
             for spelling in [secret.as_str(), &secret.replace('$', r"\$")] {
                 spans.extend(text.match_indices(spelling).map(|(at, found)| at..at + found.len()));

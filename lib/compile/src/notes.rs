@@ -1,7 +1,13 @@
 //! What the user should know, with one line for all the servers that share a fate.
 
+use std::collections::HashSet;
+use std::collections::hash_map::{Entry, HashMap};
+
 #[derive(Default)]
-pub struct Notes(Vec<Note>);
+pub struct Notes {
+    notes: Vec<Note>,
+    positions: HashMap<String, usize>,
+}
 
 struct Note {
     before: String,
@@ -11,23 +17,31 @@ struct Note {
 
 impl Notes {
     pub(crate) fn say(&mut self, line: String) {
-        if !self.0.iter().any(|note| note.before == line) {
-            self.0.push(Note { before: line, names: Vec::new(), after: String::new() });
-        }
+        self.add(Note { before: line, names: Vec::new(), after: String::new() });
     }
 
     /// Adds `name` to the list between `before` and `after`.
     pub(crate) fn list(&mut self, before: String, name: &str, after: impl Into<String>) {
-        let (name, after) = (name.to_owned(), after.into());
-        match self.0.iter_mut().find(|note| note.before == before && note.after == after) {
-            Some(note) => note.names.push(name),
-            None => self.0.push(Note { before, names: vec![name], after }),
+        self.add(Note { before, names: vec![name.into()], after: after.into() });
+    }
+
+    pub(crate) fn extend(&mut self, other: Notes) {
+        other.notes.into_iter().for_each(|note| self.add(note));
+    }
+
+    fn add(&mut self, note: Note) {
+        match self.positions.entry(format!("{}{}", note.before, note.after)) {
+            Entry::Occupied(known) => self.notes[*known.get()].names.extend(note.names),
+            Entry::Vacant(place) => {
+                place.insert(self.notes.len());
+                self.notes.push(note);
+            }
         }
     }
 
     pub fn lines(&self) -> impl Iterator<Item = String> {
-        self.0.iter().map(|Note { before, names, after }| {
-            let mut seen = std::collections::HashSet::new();
+        self.notes.iter().map(|Note { before, names, after }| {
+            let mut seen = HashSet::new();
             let names = names.iter().filter(|name| seen.insert(*name));
             let names: Vec<_> = names.map(|name| format!(" '{}'", name.escape_debug())).collect();
             format!("{before}{}{after}", names.join(","))

@@ -1,6 +1,6 @@
 //! Splices JSON and JSONC, following the file's own indentation and commas.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use jsonc_parser::ast::{self, Object};
 use jsonc_parser::common::Ranged;
@@ -10,7 +10,9 @@ use serde::Serialize;
 use serde_json::Value;
 use serde_json::ser::{PrettyFormatter, Serializer};
 
-use super::{Edit, Flaw, Map, Splice, additions, difference, line_start};
+use super::{
+    Edit, Flaw, Map, Splice, Tree, additions, difference, line_start, newline, not_a_table,
+};
 
 const JSONC: ParseOptions = ParseOptions {
     allow_comments: true,
@@ -25,53 +27,88 @@ const JSONC: ParseOptions = ParseOptions {
     allow_extended_string_escapes: false,
 };
 
-pub struct Tree<'a> {
+const PRINTS: &str = "printing to memory cannot fail";
+
+struct Json<'a> {
     text: &'a str,
+    key: &'a str,
     /// `None` for a text of blanks and comments.
     root: Option<Object<'a>>,
+    /// Where the table is among the root's properties, and each entry among the table's.
+    table_at: Option<usize>,
+    positions: HashMap<String, usize>,
+    newline: &'static str,
+    unit: Option<&'a str>,
 }
 
-impl<'a> Tree<'a> {
-    pub fn parse(text: &'a str) -> Result<Self, Flaw> {
-        let parsed =
-            parse_to_ast(without_lone_surrogates(text), &CollectOptions::default(), &JSONC)
-                .map_err(|error| {
-                    (error.range().start, format!("invalid JSON: {}", error.kind()))
-                })?;
-        match parsed.value {
-            None => Ok(Tree { text, root: None }),
-            Some(ast::Value::Object(root)) => Ok(Tree { text, root: Some(root) }),
-            Some(other) => Err((other.start(), "expected a JSON object".into())),
+pub(super) fn parse<'a>(text: &'a str, key: &'a str) -> Result<Box<dyn Tree + 'a>, Flaw> {
+    let parsed = parse_to_ast(without_lone_surrogates(text), &CollectOptions::default(), &JSONC)
+        .map_err(|error| (error.range().start, format!("invalid JSON: {}", error.kind())))?;
+    let root = match parsed.value {
+        None => None,
+        Some(ast::Value::Object(root)) => Some(root),
+        Some(other) => return Err((other.start(), "expected a JSON object".into())),
+    };
+    let properties = root.as_ref().map_or(&[][..], |root| &root.properties);
+    let table_at = position(properties, key);
+    let positions = match table_at.map(|at| &properties[at].value) {
+        None | Some(ast::Value::NullKeyword(_)) => HashMap::new(),
+        Some(ast::Value::Object(table)) => {
+            table.properties.iter().map(|it| it.name.as_str().to_owned()).zip(0..).collect()
         }
+        Some(other) => return Err(not_a_table(other.start(), key)),
+    };
+    let unit = root.as_ref().zip(properties.first()).map_or(Some("  "), |(root, first)| {
+        text[root.start()..first.start()].contains('\n').then(|| indentation(text, first.start()))
+    });
+    Ok(Box::new(Json { text, key, root, table_at, positions, newline: newline(text), unit }))
+}
+
+impl<'a> Json<'a> {
+    fn table(&self) -> Option<&Object<'a>> {
+        self.root.as_ref()?.properties[self.table_at?].value.as_object()
     }
 
-    pub fn get(&self, key: &str) -> Option<(usize, Value)> {
-        self.node(key).map(|node| (node.start(), to_value(node)))
+    fn node(&self, name: &str) -> Option<&ast::Value<'a>> {
+        Some(&self.table()?.properties[*self.positions.get(name)?].value)
     }
 
-    pub fn has(&self, key: &str) -> bool {
-        self.node(key).is_some()
+    fn editor(&self) -> Editor<'a> {
+        Editor { text: self.text, newline: self.newline, unit: self.unit, splices: Vec::new() }
+    }
+}
+
+impl Tree for Json<'_> {
+    fn top(&self, key: &str) -> Option<Value> {
+        let properties = &self.root.as_ref()?.properties;
+        Some(to_value(&properties[position(properties, key)?].value))
     }
 
-    /// The top-level objects that have one of `keys`.
-    pub fn objects_with(&self, keys: &[&str]) -> Map {
-        let has_key = |object: &Object| keys.iter().any(|key| object.get(key).is_some());
-        let properties = self.root.iter().flat_map(|root| &root.properties);
-        let found = properties.filter(|property| property.value.as_object().is_some_and(has_key));
-        found.map(|property| (property.name.as_str().into(), to_value(&property.value))).collect()
+    fn names(&self) -> Vec<&str> {
+        let names =
+            self.table().into_iter().flat_map(|table| &table.properties).map(|it| it.name.as_str());
+        names
+            .zip(0..)
+            .filter(|(name, at)| self.positions[*name] == *at)
+            .map(|(name, _)| name)
+            .collect()
     }
 
-    pub fn edit(&self, key: &str, old: &Map, edits: &[Edit], newline: &str) -> Vec<Splice> {
-        let text = self.text;
-        let first = self.root.as_ref().and_then(|root| Some((root, root.properties.first()?)));
-        let unit = first.map_or(Some("  "), |(root, first)| {
-            text[root.start()..first.start()]
-                .contains('\n')
-                .then(|| indentation(text, first.start()))
-        });
-        let mut editor = Editor { text, newline, unit, splices: Vec::new() };
-        match (&self.root, self.node(key)) {
-            (_, Some(ast::Value::Object(table))) => editor.patch(table, old, edits),
+    fn entry(&self, name: &str) -> Option<Value> {
+        self.node(name).map(to_value)
+    }
+
+    fn change(&self, name: &str, old: &Value, new: &Value) -> Option<Vec<Splice>> {
+        let mut editor = self.editor();
+        editor.replace(self.node(name)?, Some(old), new);
+        Some(editor.splices)
+    }
+
+    fn edit(&self, edits: &[Edit]) -> Vec<Splice> {
+        let Json { text, key, newline, .. } = *self;
+        let mut editor = self.editor();
+        match (&self.root, self.table()) {
+            (_, Some(table)) => editor.patch(table, &Map::new(), edits),
             (Some(root), _) => editor.patch(root, &Map::new(), &[(key, Some(&additions(edits)))]),
             (None, _) => {
                 let gap = if text.is_empty() || text.ends_with('\n') { "" } else { newline };
@@ -82,11 +119,18 @@ impl<'a> Tree<'a> {
         editor.splices
     }
 
-    /// Of two equal keys the last counts, as it does for the agents.
-    fn node(&self, key: &str) -> Option<&ast::Value<'a>> {
-        let mut properties = self.root.iter().flat_map(|root| &root.properties);
-        properties.rfind(|property| property.name.as_str() == key).map(|property| &property.value)
+    fn unwrapped_servers(&self) -> Map {
+        let is_server = |object: &Object| object.get("command").or(object.get("url")).is_some();
+        let properties =
+            self.root.iter().filter(|_| self.table_at.is_none()).flat_map(|it| &it.properties);
+        let servers = properties.filter(|it| it.value.as_object().is_some_and(is_server));
+        servers.map(|it| (it.name.as_str().into(), to_value(&it.value))).collect()
     }
+}
+
+/// Of two equal keys the last counts, as it does for the agents.
+fn position(properties: &[ast::ObjectProp], key: &str) -> Option<usize> {
+    properties.iter().rposition(|property| property.name.as_str() == key)
 }
 
 struct Editor<'a> {
@@ -100,25 +144,28 @@ struct Editor<'a> {
 impl<'a> Editor<'a> {
     fn patch(&mut self, object: &Object, old: &Map, edits: &[Edit]) {
         let properties = &object.properties;
-        let positions: HashMap<_, _> =
-            properties.iter().map(|it| it.name.as_str()).zip(0..).collect();
-        let mut removed = vec![false; properties.len()];
-        let mut added = Vec::new();
+        // An index pays only for many edits.
+        let indexed = properties.iter().filter(|_| edits.len() > 8);
+        let index: HashMap<_, _> = indexed.map(|it| it.name.as_str()).zip(0..).collect();
+        let find = |key| {
+            if index.is_empty() { position(properties, key) } else { index.get(key).copied() }
+        };
+        let (mut added, mut removed) = (Vec::new(), HashSet::new());
         for &(key, new) in edits {
-            match (positions.get(key), new) {
-                (Some(&at), Some(new)) => self.replace(&properties[at].value, old.get(key), new),
-                (Some(&at), None) => removed[at] = true,
+            match (find(key), new) {
+                (Some(at), Some(new)) => self.replace(&properties[at].value, old.get(key), new),
+                (Some(_), None) => drop(removed.insert(key)),
                 (None, Some(new)) => added.push((key, new)),
                 (None, None) => {}
             }
         }
-        if added.is_empty() && !removed.contains(&true) {
+        if added.is_empty() && removed.is_empty() {
             return;
         }
         let mut last_kept = None;
         let first_splice = self.splices.len();
         for property in properties {
-            if removed[positions[property.name.as_str()]] {
+            if removed.contains(property.name.as_str()) {
                 self.remove(property);
             } else {
                 last_kept = Some(property);
@@ -146,6 +193,17 @@ impl<'a> Editor<'a> {
             (node, old, new)
         {
             return self.patch(object, old, &difference(old, new));
+        }
+        if let (ast::Value::Array(list), Some(Value::Array(old)), Value::Array(new)) =
+            (node, old, new)
+            && old.len() == new.len()
+        {
+            let items =
+                list.elements.iter().zip(old.iter().zip(new)).filter(|(_, (old, new))| old != new);
+            return items.for_each(|(item, (old, new))| self.replace(item, Some(old), new));
+        }
+        if new.is_string() {
+            return self.splices.push((node.start()..node.end(), self.print(new, None)));
         }
         let on_one_line = node.as_array().is_some_and(|list| !list.elements.is_empty())
             && !node.text(self.text).contains('\n');
@@ -229,10 +287,12 @@ impl<'a> Editor<'a> {
 
     /// Over several lines that start with `margin`, or without one on a single line.
     fn print(&self, value: &Value, margin: Option<&str>) -> String {
-        let (Some(unit), Some(margin)) = (self.unit, margin) else { return value.to_string() };
+        let (Some(unit), Some(margin)) = (self.unit, margin) else {
+            return serde_json::to_string(value).expect(PRINTS);
+        };
         let mut printer =
             Serializer::with_formatter(Vec::new(), PrettyFormatter::with_indent(unit.as_bytes()));
-        value.serialize(&mut printer).expect("printing to memory cannot fail");
+        value.serialize(&mut printer).expect(PRINTS);
         String::from_utf8_lossy(&printer.into_inner())
             .replace('\n', &format!("{}{margin}", self.newline))
     }

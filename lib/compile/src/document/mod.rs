@@ -13,8 +13,6 @@ use serde_json::Value;
 use crate::Result;
 
 pub type Map = serde_json::Map<String, Value>;
-/// A key, with its new value or `None` to remove it.
-pub type Edit<'a> = (&'a str, Option<&'a Value>);
 
 pub const BOM: &str = "\u{feff}";
 
@@ -25,95 +23,101 @@ pub enum Syntax {
     Toml,
 }
 
+/// Its entries become values one at a time, so a large table is never in memory twice. Reading
+/// always gives the text as it was parsed.
 pub struct Document<'a> {
     bom: &'static str,
     text: &'a str,
-    key: &'a str,
-    tree: Tree<'a>,
-    /// The table under `key`.
-    pub table: Map,
+    tree: Box<dyn Tree + 'a>,
+    splices: Vec<Splice>,
+    /// Entries that come or go, which are laid out together at the end.
+    pending: Vec<(String, Option<Value>)>,
 }
 
-enum Tree<'a> {
-    Json(json::Tree<'a>),
-    Toml(toml::Tree<'a>),
+/// A parsed text, and the table in it that is being edited.
+trait Tree {
+    /// Any top-level value.
+    fn top(&self, key: &str) -> Option<Value>;
+    fn names(&self) -> Vec<&str>;
+    fn entry(&self, name: &str) -> Option<Value>;
+    /// Changes an entry in place, if that can be done without regard to the others.
+    fn change(&self, name: &str, old: &Value, new: &Value) -> Option<Vec<Splice>>;
+    fn edit(&self, edits: &[Edit]) -> Vec<Splice>;
+    /// The servers of a file that lists them at its top level, with no key around them.
+    fn unwrapped_servers(&self) -> Map;
 }
 
+/// A key, with its new value or `None` to remove it.
+type Edit<'a> = (&'a str, Option<&'a Value>);
+/// Part of the text, and what takes its place.
+type Splice = (Range<usize>, String);
 /// An offset into the text, and what is wrong there. It quotes nothing.
 type Flaw = (usize, String);
 
 impl<'a> Document<'a> {
-    /// `path` serves only to name the file in an error.
+    /// The table is the one under `key`. `path` serves only to name the file in an error.
     pub fn parse(path: &Path, text: &'a str, syntax: Syntax, key: &'a str) -> Result<Self> {
         let (bom, text) = text.strip_prefix(BOM).map_or(("", text), |rest| (BOM, rest));
-        let read = || {
-            let tree = match syntax {
-                Syntax::Json => Tree::Json(json::Tree::parse(text)?),
-                Syntax::Toml => Tree::Toml(toml::Tree::parse(text)?),
-            };
-            let table = match tree.get(key) {
-                None | Some((_, Value::Null)) => Map::new(),
-                Some((_, Value::Object(table))) => table,
-                Some((at, _)) => return Err((at, format!("`{key}` must map names to servers"))),
-            };
-            Ok(Document { bom, text, key, tree, table })
+        let tree = match syntax {
+            Syntax::Json => json::parse(text, key),
+            Syntax::Toml => toml::parse(text, key),
         };
-        Ok(read()
-            .map_err(|(at, flaw)| format!("{}:{}: {flaw}", path.display(), line_of(text, at)))?)
+        let tree =
+            tree.map_err(|(at, flaw)| format!("{}:{}: {flaw}", path.display(), line_of(text, at)))?;
+        Ok(Document { bom, text, tree, splices: Vec::new(), pending: Vec::new() })
     }
 
-    /// Any other top-level value.
-    pub fn get(&self, key: &str) -> Option<Value> {
-        self.tree.get(key).map(|(_, value)| value)
+    pub fn top(&self, key: &str) -> Option<Value> {
+        self.tree.top(key)
     }
 
-    /// The servers of a JSON file that lists them at its top level, with no key around them.
+    pub fn names(&self) -> Vec<&str> {
+        self.tree.names()
+    }
+
+    pub fn entry(&self, name: &str) -> Option<Value> {
+        self.tree.entry(name)
+    }
+
+    pub fn table(&self) -> Map {
+        self.names().into_iter().filter_map(|name| Some((name.into(), self.entry(name)?))).collect()
+    }
+
     pub fn unwrapped_servers(&self) -> Map {
-        match &self.tree {
-            Tree::Json(tree) if !tree.has(self.key) => tree.objects_with(&["command", "url"]),
-            _ => Map::new(),
+        self.tree.unwrapped_servers()
+    }
+
+    /// At most once for each name. `old` is what [`Document::entry`] gave.
+    pub fn set(&mut self, name: &str, old: Option<&Value>, new: Option<Value>) {
+        match old.zip(new.as_ref()).and_then(|(old, new)| self.tree.change(name, old, new)) {
+            Some(splices) => self.splices.extend(splices),
+            None => self.pending.push((name.into(), new)),
         }
     }
 
-    /// The whole text, with `edits` made to the table.
-    pub fn edited(&self, edits: &[Edit]) -> String {
-        let newline = newline(self.text);
-        let mut splices = match &self.tree {
-            _ if edits.is_empty() && !self.text.trim().is_empty() => Vec::new(),
-            Tree::Json(tree) => tree.edit(self.key, &self.table, edits, newline),
-            Tree::Toml(tree) => tree.edit(self.key, &self.table, edits, newline),
-        };
+    /// The whole text, edited.
+    pub fn finish(self) -> String {
+        let Document { bom, text, tree, mut splices, pending } = self;
+        if !pending.is_empty() || text.trim().is_empty() {
+            let edits = pending.iter().map(|(name, new)| (name.as_str(), new.as_ref()));
+            splices.extend(tree.edit(&edits.collect::<Vec<_>>()));
+        }
         splices.sort_by_key(|(range, _)| (range.start, range.end));
-        let (mut edited, mut done) = (String::from(self.bom), 0);
+        let (mut edited, mut done) = (String::with_capacity(text.len()) + bom, 0);
         for (range, replacement) in splices {
-            edited += &self.text[done..range.start.max(done)];
+            edited += &text[done..range.start.max(done)];
             edited += &replacement;
             done = range.end.max(done);
         }
-        edited + &self.text[done..]
-    }
-}
-
-impl Tree<'_> {
-    fn get(&self, key: &str) -> Option<(usize, Value)> {
-        match self {
-            Tree::Json(tree) => tree.get(key),
-            Tree::Toml(tree) => tree.get(key),
-        }
+        edited + &text[done..]
     }
 }
 
 /// A document that holds nothing but `table`.
-pub fn fresh(syntax: Syntax, key: &str, table: &Map) -> String {
-    let empty = Document::parse(Path::new(""), "", syntax, key).expect("no text is valid text");
-    empty.edited(&difference(&Map::new(), table))
-}
-
-/// The edits that turn `old` into `new`.
-pub fn difference<'a>(old: &'a Map, new: &'a Map) -> Vec<Edit<'a>> {
-    let gone = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.as_str(), None));
-    let set = new.iter().filter(|(key, value)| old.get(*key) != Some(value));
-    gone.chain(set.map(|(key, value)| (key.as_str(), Some(value)))).collect()
+pub fn fresh(syntax: Syntax, key: &str, table: Map) -> String {
+    let mut document = Document::parse(Path::new(""), "", syntax, key).expect("no text is valid");
+    table.into_iter().for_each(|(name, entry)| document.set(&name, None, Some(entry)));
+    document.finish()
 }
 
 /// The line end that `text` uses.
@@ -122,11 +126,19 @@ pub fn newline(text: &str) -> &'static str {
     if crlf { "\r\n" } else { "\n" }
 }
 
-/// Part of the text, and what takes its place.
-type Splice = (Range<usize>, String);
+/// The edits that turn `old` into `new`.
+fn difference<'a>(old: &'a Map, new: &'a Map) -> Vec<Edit<'a>> {
+    let gone = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.as_str(), None));
+    let set = new.iter().filter(|(key, value)| old.get(*key) != Some(value));
+    gone.chain(set.map(|(key, value)| (key.as_str(), Some(value)))).collect()
+}
 
 fn additions(edits: &[Edit]) -> Value {
     edits.iter().filter_map(|&(key, value)| Some((key, value?.clone()))).collect()
+}
+
+fn not_a_table(at: usize, key: &str) -> Flaw {
+    (at, format!("`{key}` must map names to servers"))
 }
 
 fn line_start(text: &str, at: usize) -> usize {

@@ -5,30 +5,56 @@ use std::ops::Range;
 use serde_json::Value;
 use toml_edit::{Item, Key, Table};
 
-use super::{Edit, Flaw, Map, Splice, additions, difference, line_start};
+use super::{
+    Edit, Flaw, Map, Splice, Tree, additions, difference, line_start, newline, not_a_table,
+};
 
-pub struct Tree<'a>(toml_edit::Document<&'a str>);
+struct Toml<'a> {
+    document: toml_edit::Document<&'a str>,
+    key: &'a str,
+    table: Map,
+}
 
-impl<'a> Tree<'a> {
-    pub fn parse(text: &'a str) -> Result<Self, Flaw> {
-        toml_edit::Document::parse(text).map(Tree).map_err(|error| {
-            (
-                error.span().map_or(0, |span| span.start),
-                format!("invalid TOML: {}", error.message()),
-            )
-        })
+pub(super) fn parse<'a>(text: &'a str, key: &'a str) -> Result<Box<dyn Tree + 'a>, Flaw> {
+    let start = |span: Option<Range<usize>>| span.map_or(0, |span| span.start);
+    let document = toml_edit::Document::parse(text)
+        .map_err(|error| (start(error.span()), format!("invalid TOML: {}", error.message())))?;
+    let table = match document.get(key).map(item_to_value) {
+        None => Map::new(),
+        Some(Value::Object(table)) => table,
+        Some(_) => return Err(not_a_table(start(document.key(key).and_then(Key::span)), key)),
+    };
+    Ok(Box::new(Toml { document, key, table }))
+}
+
+impl Tree for Toml<'_> {
+    fn top(&self, key: &str) -> Option<Value> {
+        self.document.get(key).map(item_to_value)
     }
 
-    pub fn get(&self, key: &str) -> Option<(usize, Value)> {
-        let (key, item) = self.0.get_key_value(key)?;
-        Some((key.span().map_or(0, |span| span.start), item_to_value(item)))
+    fn names(&self) -> Vec<&str> {
+        self.table.keys().map(String::as_str).collect()
     }
 
-    pub fn edit(&self, key: &str, old: &Map, edits: &[Edit], newline: &str) -> Vec<Splice> {
-        let text = self.0.raw();
+    fn entry(&self, name: &str) -> Option<Value> {
+        self.table.get(name).cloned()
+    }
+
+    /// A new line and a neighbour's new section may meet at one offset.
+    fn change(&self, _: &str, _: &Value, _: &Value) -> Option<Vec<Splice>> {
+        None
+    }
+
+    fn unwrapped_servers(&self) -> Map {
+        Map::new()
+    }
+
+    fn edit(&self, edits: &[Edit]) -> Vec<Splice> {
+        let (text, key, old) = (self.document.raw(), self.key, &self.table);
+        let newline = newline(text);
         let mut editor =
             Editor { text, splices: Vec::new(), lines: Vec::new(), sections: Vec::new() };
-        match self.0.get(key) {
+        match self.document.get(key) {
             Some(item) => editor.patch(item, &[key], 0, old, edits),
             None if edits.is_empty() => {}
             None => editor.sections.push((text.len(), sections(&[key], &additions(edits)))),
@@ -212,14 +238,14 @@ fn item_to_value(item: &Item) -> Value {
 }
 
 fn to_value(value: &toml_edit::Value) -> Value {
-    use toml_edit::Value as Toml;
+    use toml_edit::Value as Parsed;
     match value {
-        Toml::String(text) => text.value().as_str().into(),
-        Toml::Integer(number) => (*number.value()).into(),
-        Toml::Float(number) => (*number.value()).into(),
-        Toml::Boolean(flag) => (*flag.value()).into(),
-        Toml::Datetime(time) => time.value().to_string().into(),
-        Toml::Array(items) => items.iter().map(to_value).collect(),
-        Toml::InlineTable(table) => table.iter().map(|(key, it)| (key, to_value(it))).collect(),
+        Parsed::String(text) => text.value().as_str().into(),
+        Parsed::Integer(number) => (*number.value()).into(),
+        Parsed::Float(number) => (*number.value()).into(),
+        Parsed::Boolean(flag) => (*flag.value()).into(),
+        Parsed::Datetime(time) => time.value().to_string().into(),
+        Parsed::Array(items) => items.iter().map(to_value).collect(),
+        Parsed::InlineTable(table) => table.iter().map(|(key, it)| (key, to_value(it))).collect(),
     }
 }

@@ -55,7 +55,7 @@ impl Import {
             reconciler.add(&name, sightings);
         }
         let (additions, vault) = reconciler.finish();
-        let additions_text = document::fresh(Syntax::Toml, "servers", &additions);
+        let additions_text = document::fresh(Syntax::Toml, "servers", additions.clone());
         let used = Config::parse(config_path, &additions_text)?;
         let secrets: Vec<_> =
             vault.new.iter().filter(|(name, _)| used.variable_names().contains(name)).collect();
@@ -127,12 +127,14 @@ fn extended(path: &Path, text: &str, additions: &Map) -> Result<String> {
             None => *into = addition.clone(),
         }
     }
-    let document = Document::parse(path, text, Syntax::Toml, "servers")?;
-    let mut servers = document.table.clone();
+    let mut document = Document::parse(path, text, Syntax::Toml, "servers")?;
     for (name, addition) in additions {
-        add(servers.entry(name).or_insert(Value::Null), addition);
+        let old = document.entry(name);
+        let mut new = old.clone().unwrap_or_default();
+        add(&mut new, addition);
+        document.set(name, old.as_ref(), Some(new));
     }
-    Ok(document.edited(&document::difference(&document.table, &servers)))
+    Ok(document.finish())
 }
 
 /// A server as the config writes it.

@@ -29,8 +29,8 @@ pub fn recognize(path: &Path, text: &str) -> Result<&'static Shape> {
     let rows = by_path.into_iter().chain(usual.into_iter().flatten()).chain(ROWS);
     let mut shapes = rows.map(|row| &row.shape).filter(|shape| shape.syntax == syntax);
     let holds = |shape: &&Shape| {
-        document.get(shape.key).is_some()
-            || document.get("mcp").is_some_and(|it| it[shape.key].is_object())
+        document.top(shape.key).is_some()
+            || document.top("mcp").is_some_and(|it| it[shape.key].is_object())
     };
     Ok(shapes.find(holds).or(by_path.map(|row| &row.shape)).ok_or_else(|| {
         format!("{}: found no servers under mcpServers, servers, mcp or a like key", path.display())
@@ -43,15 +43,15 @@ pub fn entries(path: &Path, text: &str, shape: &Shape) -> Result<Vec<(String, Va
     let table = |value: &Value| value.as_object().cloned().unwrap_or_default();
     // `claude mcp add` files a server under the current project by default.
     let here = std::env::current_dir()?;
-    let projects = document.get("projects").unwrap_or_default();
+    let projects = document.top("projects").unwrap_or_default();
     let local = table(&projects[here.to_string_lossy().as_ref()][shape.key]);
     // VS Code's settings.json and opencode may both say `mcp.servers`.
-    let nested = table(&document.get("mcp").unwrap_or_default()["servers"]);
+    let nested = table(&document.top("mcp").unwrap_or_default()["servers"]);
     let nested = if nested.values().all(Value::is_object) { nested } else { Map::new() };
     // Only where nothing else is kept can a top-level object be taken for a server.
     let is_mcp_file = path.to_string_lossy().ends_with("mcp.json");
     let mut own = if is_mcp_file { document.unwrapped_servers() } else { Map::new() };
-    own.extend(document.table);
+    own.extend(document.table());
     if shape.key == "mcp" && !nested.is_empty() {
         own.shift_remove("servers");
     }

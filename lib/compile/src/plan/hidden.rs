@@ -1,7 +1,6 @@
 //! Servers that a write would hide from Copilot CLI. It reads `.github/mcp.json` only while there
 //! is no `.mcp.json`, and servers at the top level of either only while it has no `mcpServers`.
 
-use std::collections::HashSet;
 use std::path::Path;
 
 use config::files;
@@ -19,13 +18,14 @@ pub fn companion_at(path: &Path) -> Option<&'static Companion> {
 }
 
 impl Merge<'_> {
+    pub(super) fn unhide_top_level(&mut self, companion: &Companion) {
+        if !self.steps.is_empty() {
+            self.carry_over(self.document.unwrapped_servers(), companion, "its top level");
+        }
+    }
+
     /// For a file that is new, or was new when an agent other than its reader last wrote it.
-    pub(super) fn unhide_file(
-        &mut self,
-        companion: &Companion,
-        for_reader: bool,
-        unselected: &HashSet<String>,
-    ) -> Result<()> {
+    pub(super) fn unhide_file(&mut self, companion: &Companion, for_reader: bool) -> Result<()> {
         let (path, shape) = (Path::new(companion.hides), &companion.shape);
         if !path.exists() {
             return Ok(());
@@ -41,23 +41,17 @@ impl Merge<'_> {
         }
         let text = files::read_text(path)?;
         let document = Document::parse(path, &text, shape.syntax, shape.key)?;
-        let servers = document.unwrapped_servers().into_iter().chain(document.table).collect();
-        self.carry_over(servers, companion, companion.hides, unselected);
+        let servers = document.unwrapped_servers().into_iter().chain(document.table()).collect();
+        self.carry_over(servers, companion, companion.hides);
         Ok(())
     }
 
     /// Copies servers in. They stay the user's.
-    pub(super) fn carry_over(
-        &mut self,
-        servers: Map,
-        companion: &Companion,
-        source: &str,
-        unselected: &HashSet<String>,
-    ) {
+    fn carry_over(&mut self, servers: Map, companion: &Companion, source: &str) {
         for (name, original) in servers {
-            if self.present.contains_key(&name)
-                || self.record.entries.contains_key(&name)
-                || unselected.contains(&name)
+            if self.is_settled(&name)
+                || self.unselected.contains(&name)
+                || self.document.entry(&name).is_some()
             {
                 continue;
             }
@@ -66,13 +60,9 @@ impl Merge<'_> {
             self.carries_secrets |= secrecy != Secrecy::None;
             let why = format!(" from {source}, which Copilot CLI no longer reads");
             self.notes.list(format!("{}: carrying over", self.file), &name, why);
-            self.steps.push(Step {
-                name,
-                new: Some(fields.into()),
-                changes: true,
-                secrets,
-                has_loose_secrets: false,
-            });
+            self.document.set(&name, None, Some(fields.into()));
+            self.keep(name.clone());
+            self.steps.push(Step { name, secrets, has_loose_secrets: false, displaces: false });
         }
     }
 }

@@ -1,6 +1,7 @@
 //! From the config and the agents' present files to their new text.
 
 mod claims;
+mod file;
 mod hidden;
 mod merge;
 mod show;
@@ -10,13 +11,15 @@ use std::path::PathBuf;
 
 use config::{Config, Error, Scope, Secrets, Via};
 
-pub use merge::FilePlan;
+pub use file::FilePlan;
 
 use crate::agents::{Agent, Roster, Target};
 use crate::route::{Fault, Purpose, Route, Router};
 use crate::store::record::Record;
 use crate::store::{Outcome, Store, real_path};
-use crate::{Notes, Result, shown};
+use crate::{Notes, Result, parallel, shown};
+
+const SERVERS_WORTH_A_THREAD: usize = 30;
 
 pub struct Request<'a> {
     pub agents: Vec<&'a Agent>,
@@ -52,6 +55,7 @@ struct Context<'a> {
     config_id: String,
     roster: &'a Roster<'a>,
     request: &'a Request<'a>,
+    selected: HashSet<&'a str>,
     router: Router<'a>,
 }
 
@@ -66,6 +70,7 @@ impl Plan {
                 .to_string(),
             roster,
             request,
+            selected: request.servers.iter().copied().collect(),
             router: Router::new(config, !roster.side.is_local(), request.purpose),
         };
         if request.agents.iter().any(|agent| context.secrets(agent) == Secrets::Inline) {
@@ -76,30 +81,25 @@ impl Plan {
         let warnings = request.servers.iter().flat_map(|name| config.warnings(name));
         warnings.for_each(|warning| plan.notes.say(warning));
 
+        let destinations = context.destinations(&mut plan.failures)?;
+        let is_heavy = |_: &_| request.servers.len() >= SERVERS_WORTH_A_THREAD;
+        let planned = parallel::map(&destinations, is_heavy, |destination| {
+            let (record, mut notes) = (plan.record.get(&destination.real_path), Notes::default());
+            (context.plan_file(destination, record, &mut notes), notes)
+        });
         let mut config_faults = Vec::new();
-        for destination in context.destinations(&mut plan.failures)? {
-            let record = plan.record.get(&destination.real_path);
-            let planned = match context.wishes(&destination, record, &mut plan.notes) {
-                Ok(wishes) if config_faults.is_empty() => {
-                    context.merge(&destination, wishes, record)
+        for (destination, (planned, notes)) in destinations.iter().zip(planned) {
+            plan.notes.extend(notes);
+            let mut reasons = Vec::new();
+            for fault in planned.map(|file| plan.files.extend(file)).err().unwrap_or_default() {
+                match fault {
+                    Fault::Config(error) => config_faults.push(error),
+                    Fault::Agent(reason) => reasons.push(reason),
                 }
-                Ok(_) => continue,
-                Err(faults) => {
-                    let mut reasons = Vec::new();
-                    for fault in faults {
-                        match fault {
-                            Fault::Config(error) => config_faults.push(error),
-                            Fault::Agent(reason) => reasons.push(reason),
-                        }
-                    }
-                    Err(distinct(reasons).join("\n  ").into())
-                }
-            };
-            match planned {
-                Ok(file) => plan.files.extend(file),
-                Err(error) => {
-                    plan.failures.push(format!("{}: {error}", destination.names().join(", ")))
-                }
+            }
+            if !reasons.is_empty() {
+                let (agents, reasons) = (destination.names().join(", "), distinct(reasons));
+                plan.failures.push(format!("{agents}: {}", reasons.join("\n  ")));
             }
         }
         plan.failures = distinct(plan.failures);

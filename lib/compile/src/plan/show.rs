@@ -1,18 +1,19 @@
 //! A plan for people's eyes. Only the servers are shown, and never the file's own text, since a
 //! comment or another setting may hold a secret that nothing marks as one.
 
+use std::collections::HashMap;
+
 use config::{Config, secret};
 use serde_json::Value;
-use similar::TextDiff;
 
 use super::{FilePlan, Plan};
-use crate::document::{Map, fresh};
+use crate::document::{Document, Map, fresh};
 use crate::mask::{Caution, Mask};
-use crate::shown;
+use crate::{Result, shown};
 
 impl Plan {
-    /// The entries that change, in the manner of a unified diff.
-    pub fn diff(&self, config: &Config) -> String {
+    /// The entries that change, field by field, in the manner of a unified diff.
+    pub fn diff(&self, config: &Config) -> Result<String> {
         let (mut mask, known) = (Mask::default(), variable_values(config));
         let changed = self.files.iter().filter(|file| file.change.alters_text());
         changed.map(|file| file.diff(&mut mask, &known)).collect()
@@ -21,45 +22,59 @@ impl Plan {
 
 impl FilePlan {
     /// The file's servers as they would be, with secrets hidden.
-    pub fn masked(&self, config: &Config) -> String {
-        let (mut mask, known, mut table) = (Mask::default(), variable_values(config), Map::new());
-        let steps: std::collections::HashSet<_> =
-            self.steps.iter().map(|step| &step.name).collect();
-        for (name, entry) in self.present.iter().filter(|(name, _)| !steps.contains(name)) {
-            table.insert(name.clone(), mask.apply(entry, &known, Caution::Tables));
+    pub fn masked(&self, config: &Config) -> Result<String> {
+        let (mut mask, known) = (Mask::default(), variable_values(config));
+        let ours: HashMap<_, _> =
+            self.steps.iter().map(|step| (&step.name, &step.secrets)).collect();
+        let mut table = self.table(&self.change.after)?;
+        for (name, entry) in &mut table {
+            *entry = match ours.get(name) {
+                Some(secrets) => mask.apply(entry, secrets, Caution::Usual),
+                None => mask.apply(entry, &known, Caution::Tables),
+            };
         }
-        for step in &self.steps {
-            let entry = step.new.as_ref().map(|new| mask.apply(new, &step.secrets, Caution::Usual));
-            table.extend(entry.map(|entry| (step.name.clone(), entry)));
-        }
-        fresh(self.shape.syntax, self.shape.key, &table)
+        Ok(fresh(self.shape.syntax, self.shape.key, table))
     }
 
-    fn diff(&self, mask: &mut Mask, known: &[String]) -> String {
+    fn diff(&self, mask: &mut Mask, known: &[String]) -> Result<String> {
+        let (before, after) = (self.table(self.change.text())?, self.table(&self.change.after)?);
         let path = shown(&self.change.path);
         let old_path = if self.change.before.is_some() { &path } else { "/dev/null" };
         let mut diff = format!("--- {old_path}\n+++ {path}\n");
-        for step in self.steps.iter().filter(|step| step.changes) {
-            let caution = match step.has_loose_secrets {
-                true => Caution::Unlike(step.new.as_ref().unwrap_or(&Value::Null)),
-                false => Caution::Tables,
-            };
-            let known = if step.has_loose_secrets { &step.secrets } else { known };
-            let old = self.present.get(&step.name).map(|old| mask.apply(old, known, caution));
-            let new = step.new.as_ref().map(|new| mask.apply(new, &step.secrets, Caution::Tables));
-            let [old, new] = [old, new].map(|entry| {
-                // Sorted, so that the order of an entry's fields shows as no change.
-                entry.map_or(String::new(), |mut entry| {
-                    entry.sort_all_objects();
-                    format!("{entry:#}\n")
-                })
+        for step in self.steps.iter().filter(|it| before.get(&it.name) != after.get(&it.name)) {
+            let (old, new) = (before.get(&step.name), after.get(&step.name));
+            let known = if step.displaces { known } else { &step.secrets };
+            let old = old.map(|old| match step.has_loose_secrets {
+                true => mask.apply(old, known, Caution::Unlike(new.unwrap_or(&Value::Null))),
+                false => mask.apply(old, known, Caution::Tables),
             });
+            let new = new.map(|new| mask.apply(new, &step.secrets, Caution::Tables));
             diff += &format!("@@ {} @@\n", step.name.escape_debug());
-            for line in TextDiff::from_lines(&old, &new).iter_all_changes() {
-                diff += &format!("{}{}", line.tag(), line.value());
-            }
+            compare("", old.as_ref(), new.as_ref(), &mut diff);
         }
-        diff
+        Ok(diff)
+    }
+
+    fn table(&self, text: &str) -> Result<Map> {
+        Ok(Document::parse(&self.change.path, text, self.shape.syntax, self.shape.key)?.table())
+    }
+}
+
+/// One line for each value under `key`, and two where it changes.
+fn compare(key: &str, old: Option<&Value>, new: Option<&Value>, diff: &mut String) {
+    let tables = [old, new].into_iter().flatten().map(Value::as_object).collect::<Option<Vec<_>>>();
+    if let Some(tables) = tables {
+        let (first, rest) = (tables[0], tables[1..].iter().flat_map(|table| table.keys()));
+        for field in first.keys().chain(rest.filter(|field| !first.contains_key(*field))) {
+            let [old, new] = [old, new].map(|entry| entry?.get(field));
+            let dot = if key.is_empty() { "" } else { "." };
+            compare(&format!("{key}{dot}{}", field.escape_debug()), old, new, diff);
+        }
+        return;
+    }
+    let lines = if old == new { &[(' ', old)][..] } else { &[('-', old), ('+', new)] };
+    for (sign, value) in lines {
+        diff.extend(value.map(|value| format!("{sign}{key}: {value}\n")));
     }
 }
 

@@ -4,9 +4,9 @@ mod launcher;
 mod output;
 mod reference;
 
-use std::cell::{OnceCell, RefCell};
+use std::borrow::Cow;
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::sync::OnceLock;
 
 use config::{Config, Connection, Origin, Remote, Secrets, Server, Transport, Via};
 use config::{gateway, template};
@@ -71,15 +71,16 @@ pub struct Router<'a> {
     config: &'a Config,
     from_windows: bool,
     purpose: Purpose,
-    launcher: OnceCell<Result<Launcher, String>>,
-    token: OnceCell<Result<String, String>>,
+    launcher: OnceLock<Result<Launcher, String>>,
+    token: OnceLock<Result<String, String>>,
     /// Servers as every agent without overrides sees them.
-    resolved: RefCell<HashMap<String, Rc<Server>>>,
+    resolved: HashMap<&'a str, OnceLock<Result<Server, config::Error>>>,
 }
 
 impl<'a> Router<'a> {
     pub fn new(config: &'a Config, from_windows: bool, purpose: Purpose) -> Self {
-        let (launcher, token, resolved) = Default::default();
+        let (launcher, token) = Default::default();
+        let resolved = config.server_names().map(|name| (name, OnceLock::new())).collect();
         Router { config, from_windows, purpose, launcher, token, resolved }
     }
 
@@ -141,7 +142,7 @@ impl<'a> Router<'a> {
         if self.from_windows && !server.secrets.is_empty() {
             return Err(Obstacle::Detour("secrets stay on the Linux side"));
         }
-        spelled(Server::clone(&server), route.shape).ok_or(Obstacle::Detour(MANGLED))
+        spelled(server.into_owned(), route.shape).ok_or(Obstacle::Detour(MANGLED))
     }
 
     /// An entry that starts wmcp: to run the server itself, or as a bridge to `gateway`.
@@ -240,15 +241,12 @@ impl<'a> Router<'a> {
         self.config.overridden_agents(name).any(|it| it == agent)
     }
 
-    fn resolve(&self, name: &str, agent: &str) -> Result<Rc<Server>, config::Error> {
+    fn resolve(&self, name: &str, agent: &str) -> Result<Cow<'_, Server>, config::Error> {
         if self.has_overrides(name, agent) {
-            return self.config.resolve(name, Some(agent)).map(Rc::new);
+            return self.config.resolve(name, Some(agent)).map(Cow::Owned);
         }
-        let mut resolved = self.resolved.borrow_mut();
-        if !resolved.contains_key(name) {
-            resolved.insert(name.into(), Rc::new(self.config.resolve(name, None)?));
-        }
-        Ok(resolved[name].clone())
+        let usual = self.resolved[name].get_or_init(|| self.config.resolve(name, None));
+        usual.as_ref().map(Cow::Borrowed).map_err(Clone::clone)
     }
 }
 

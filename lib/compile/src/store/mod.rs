@@ -13,7 +13,7 @@ use config::paths;
 pub use backup::Backup;
 use record::{FileRecord, Record};
 
-use crate::{Result, shown};
+use crate::{Result, parallel, shown};
 
 /// A file's text as it was read, and as it should be.
 pub struct Change {
@@ -133,22 +133,7 @@ impl Store {
             })?;
             Ok(Outcome { excluded_in, ..change.write()? })
         };
-        std::thread::scope(|scope| {
-            let start = |&change| {
-                let thread =
-                    || std::thread::Builder::new().spawn_scoped(scope, move || write(change)).ok();
-                (change, Change::alters_text(change).then(thread).flatten())
-            };
-            let started: Vec<_> = changes.iter().map(start).collect();
-            let finish =
-                |(change, thread): (_, Option<std::thread::ScopedJoinHandle<_>>)| match thread {
-                    Some(thread) => {
-                        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-                    }
-                    None => write(change),
-                };
-            started.into_iter().map(finish).collect()
-        })
+        parallel::map(changes, |change| change.alters_text(), |change| write(change))
     }
 
     /// Puts a backup in the file's place. What was there is backed up in turn.

@@ -1,0 +1,96 @@
+//! The plan for one file.
+
+use super::claims::Claims;
+use super::hidden::companion_at;
+use super::merge::{Merge, Step};
+use super::{Context, Destination};
+use crate::agents::Shape;
+use crate::document::{BOM, Document};
+use crate::route::Fault;
+use crate::store::Change;
+use crate::store::record::FileRecord;
+use crate::{Notes, shown};
+
+pub struct FilePlan {
+    /// The requested agents that write to it.
+    pub agents: Vec<String>,
+    /// Whether it is only a second file of theirs.
+    pub is_companion: bool,
+    pub change: Change,
+    /// What writing it does that the user may not expect.
+    pub notes: Notes,
+    pub(super) shape: &'static Shape,
+    pub(super) steps: Vec<Step>,
+    pub(super) record: FileRecord,
+}
+
+impl Context<'_> {
+    /// `None` where there is no reason to create the file.
+    pub(super) fn plan_file(
+        &self,
+        destination: &Destination,
+        old: Option<&FileRecord>,
+        notes: &mut Notes,
+    ) -> Result<Option<FilePlan>, Vec<Fault>> {
+        let stop = |error: config::Error| vec![Fault::Agent(error.to_string())];
+        let (agent, target) = &destination.writers[0];
+        let (shape, file) = (target.shape, shown(&target.path));
+        let mut change = Change::read(&target.path).map_err(stop)?;
+        let is_new = change.before.is_none();
+        let text = change.before.as_deref().unwrap_or_default();
+        let document = Document::parse(&target.path, text, shape.syntax, shape.key)
+            .map_err(|error| stop(format!("{error}; the file was left alone").into()))?;
+        let blank = FileRecord::default();
+        let old = old.filter(|_| !is_new).unwrap_or(&blank);
+
+        let mut merge = Merge::new(document, shape, file, old, self.undo(agent.name()));
+        let mut claims = Claims::new(self, destination, &old.claims);
+        merge.record.claims = claims.settle(&mut merge, notes);
+        if !claims.faults.is_empty() {
+            return Err(claims.faults);
+        }
+        if is_new && target.is_companion && merge.steps.is_empty() {
+            return Ok(None);
+        }
+        merge.sweep(self.request.replace);
+        if let Some(companion) = companion_at(&target.path).filter(|_| !self.request.replace) {
+            merge.unhide_top_level(companion);
+            if is_new || old.hides {
+                let for_reader = destination.writers.iter().any(|(_, target)| target.is_companion);
+                merge.unhide_file(companion, for_reader).map_err(stop)?;
+            }
+        }
+
+        let Merge {
+            document, file, steps, record, mut notes, carries_secrets, finds_secrets, ..
+        } = { merge };
+        change.after = document.finish();
+        if !shape.reads_bom && change.after.starts_with(BOM) {
+            change.after.drain(..BOM.len());
+            notes.say(format!(
+                "{file}: dropped the byte order mark, which {} cannot read",
+                agent.name()
+            ));
+        }
+        change.was_secret = old.holds_secrets();
+        change.secret = record.holds_secrets() || carries_secrets;
+        change.private = finds_secrets;
+        change.has_modes = self.roster.side.is_local();
+        change.ways_out = ", or keep them out of it with --via stdio or --secrets reference, \
+                           or write elsewhere with --scope user";
+        let (agents, is_companion) = (destination.names(), target.is_companion);
+        Ok(Some(FilePlan { agents, is_companion, change, notes, shape, steps, record }))
+    }
+
+    fn undo(&self, agent: &str) -> String {
+        let mut command = format!("twmcp restore {agent}");
+        command.extend(self.request.scope.map(|scope| format!(" --scope {scope}")));
+        if !self.roster.side.is_local() {
+            command += " --windows";
+        }
+        if config::paths::default_config().is_ok_and(|usual| usual != self.config.path()) {
+            command += &format!(" --config {}", self.config.path().display());
+        }
+        format!(", which twmcp did not write; `{command}` brings the old file back")
+    }
+}
