@@ -14,12 +14,36 @@ use crate::{
 
 /// A successful result of one text item.
 pub fn text(text: &str) -> Object {
+    one_text_item(text)
+}
+
+fn one_text_item(text: impl Serialize) -> Object {
     #[derive(Serialize)]
-    struct Item<'a> {
+    struct Item<T> {
         r#type: &'static str,
-        text: &'a str,
+        text: T,
     }
     Object::new().with("content", &[Item { r#type: "text", text }])
+}
+
+/// A string argument that a tool only passes on, and so need not decode.
+#[derive(Deserialize)]
+#[serde(try_from = "Raw")]
+pub struct Verbatim(Raw);
+
+impl TryFrom<Raw> for Verbatim {
+    type Error = &'static str;
+
+    fn try_from(json: Raw) -> Result<Verbatim, &'static str> {
+        if json.get().starts_with('"') { Ok(Verbatim(json)) } else { Err("expected a string") }
+    }
+}
+
+impl Verbatim {
+    /// A successful result of this text.
+    pub fn into_result(self) -> Object {
+        one_text_item(self.0)
+    }
 }
 
 /// A failure that the model should read and act on, unlike a protocol [`Error`].

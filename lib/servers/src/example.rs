@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mcp::Server;
-use mcp::tools::{self, NoArguments, Tools};
+use mcp::tools::{self, NoArguments, Tools, Verbatim};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -11,7 +11,7 @@ use crate::Settings;
 
 #[derive(Deserialize)]
 struct Echo {
-    message: String,
+    message: Verbatim,
 }
 
 pub fn start(_: &Settings) -> Result<Arc<dyn Server>, String> {
@@ -32,7 +32,7 @@ pub fn start(_: &Settings) -> Result<Arc<dyn Server>, String> {
         "annotations": { "readOnlyHint": true },
     });
     let tools = Tools::default()
-        .with(echo, |Echo { message }, _| Ok(tools::text(&message)))
+        .with(echo, |Echo { message }, _| Ok(message.into_result()))
         .with(ping, |NoArguments {}, _| Ok(tools::text("pong")));
     Ok(tools.into_server("example"))
 }
