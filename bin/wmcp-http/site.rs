@@ -77,7 +77,7 @@ impl http::Site for Site {
             || Source::PerSession(Box::new(move || entry.for_one_client())),
             Source::Shared,
         );
-        Some(Endpoint { source, private })
+        Some(Endpoint { source, private, quick: !private })
     }
 
     fn page(&self, path: &str, trusted: bool) -> Option<Page> {

@@ -11,7 +11,7 @@ use mcp::sync::Lock;
 use mcp::{Error, MAX_MESSAGE_BYTES, Packet, Server};
 
 use crate::session::{Session, Work};
-use crate::workers::{self, Next, Source};
+use crate::workers::{self, Next, Relief, Source};
 use crate::{Eras, Outlet, sys};
 
 /// How long input waits for one of the running calls to end, when no more may run.
@@ -79,8 +79,9 @@ impl Source for Conversation {
     type Job = Work;
     /// Past this, input waits in its pipe.
     const MAX_WORKERS: usize = 1024;
+    const HAS_QUICK_JOBS: bool = false;
 
-    fn next(&self) -> Next<Work> {
+    fn next(&self, _alone: bool) -> Next<Work> {
         let mut input = self.input.locked();
         while let Some(reader) = input.as_mut() {
             let packet = match lines::read(reader, MAX_MESSAGE_BYTES) {
@@ -100,8 +101,8 @@ impl Source for Conversation {
         Next::End
     }
 
-    fn run(&self, mut work: Work, last: bool) {
-        let has_room = !last || self.flow.moves();
+    fn run(&self, mut work: Work, relief: Relief) {
+        let has_room = relief() || self.flow.moves();
         if !has_room {
             self.session.refuse(&mut work, &Error::unavailable("too many calls are running"));
         }

@@ -79,6 +79,17 @@ mod unix {
         unsafe { libc::poll(&mut listener, 1, 0) > 0 }
     }
 
+    /// By default glibc hands a large message's buffers back to the kernel after each call, and
+    /// faulting them in again doubles the call's time.
+    pub fn reuse_large_buffers() {
+        // SAFETY: takes no pointers.
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        unsafe {
+            libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
+            libc::mallopt(libc::M_TRIM_THRESHOLD, 8 << 20);
+        }
+    }
+
     pub fn stdout_is_closed() -> bool {
         let mut stdout =
             libc::pollfd { fd: libc::STDOUT_FILENO, events: libc::POLLOUT, revents: 0 };
@@ -156,6 +167,8 @@ mod windows {
     }
 
     pub fn allow_descriptors(_: usize) {}
+
+    pub fn reuse_large_buffers() {}
 
     pub fn has_callers(_: &TcpListener) -> bool {
         false

@@ -41,6 +41,8 @@ pub struct Endpoint {
     pub source: Source,
     /// Whether it needs the token even on loopback.
     pub private: bool,
+    /// Whether it answers from memory. Other requests wait a few milliseconds if it does not.
+    pub quick: bool,
 }
 
 pub enum Source {
@@ -102,7 +104,7 @@ impl Front {
         });
         for listener in listeners {
             let front = front.clone();
-            wire::serve(listener, Arc::new(move |exchange, busy| front.route(exchange, busy)))?;
+            wire::serve(listener, Arc::new(move |exchange, relief| front.route(exchange, relief)))?;
         }
         let keeper = front.clone();
         thread::Builder::new().name("heartbeat".into()).spawn(move || keeper.keep_house())?;

@@ -3,18 +3,23 @@
 use std::borrow::Cow;
 use std::sync::atomic::Ordering::SeqCst;
 
-use mcp::{Error, Message, Packet, encode};
+use mcp::mirror::SESSION_HEADER;
+use mcp::{Error, Message, Packet, encode, method};
 
 use super::access::shows_token;
 use super::wire::Exchange;
 use super::{Front, Page, Refusal, refuse};
+use crate::workers::Relief;
+
+/// A larger request is worth another core.
+const QUICK_BYTES: usize = 16 << 10;
 
 /// A response that is decided on and can no longer be refused.
 pub(super) type Plan<'a> = Box<dyn FnOnce(Exchange) + 'a>;
 
 impl Front {
-    pub(super) fn route(&self, mut exchange: Exchange, busy: bool) {
-        match self.plan(&mut exchange, busy) {
+    pub(super) fn route(&self, mut exchange: Exchange, relief: Relief) {
+        match self.plan(&mut exchange, relief) {
             Ok(respond) => respond(exchange),
             Err(Refusal { status, reason }) => {
                 exchange.show(Page::json(
@@ -25,11 +30,12 @@ impl Front {
         }
     }
 
-    fn plan(&self, exchange: &mut Exchange, busy: bool) -> Result<Plan<'_>, Refusal> {
+    fn plan(&self, exchange: &mut Exchange, relief: Relief) -> Result<Plan<'_>, Refusal> {
         self.access.screen(exchange)?;
         let has_token = |exchange: &Exchange| shows_token(exchange, || self.site.token());
         let page = match exchange.method() {
-            "GET" | "HEAD" => self
+            // A server may be named like a page.
+            "GET" | "HEAD" if exchange.header(SESSION_HEADER).is_none() => self
                 .site
                 .page(exchange.path(), !self.access.needs_token(true) || has_token(exchange)),
             "OPTIONS" => Some(preflight(exchange)),
@@ -56,6 +62,12 @@ impl Front {
             return refuse(404, "no server has this name; /health lists them");
         };
 
+        let is_quick =
+            endpoint.quick && exchange.body_length().is_some_and(|length| length <= QUICK_BYTES);
+        let has_room = is_quick
+            && exchange.method() == "POST"
+            && exchange.header("Mcp-Method") != Some(method::LISTEN)
+            || relief();
         let packet = if exchange.method() == "POST" {
             Some(Packet::parse(&exchange.read_body()?))
         } else {
@@ -69,7 +81,7 @@ impl Front {
             if self.stopping.load(SeqCst) {
                 return refuse(503, "the service is stopping");
             }
-            if busy {
+            if !has_room {
                 return refuse(503, "too many calls and streams are open");
             }
         }

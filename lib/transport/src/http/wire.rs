@@ -5,20 +5,24 @@ use std::net::TcpListener;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use mcp::{Error, MAX_MESSAGE_BYTES, sse};
 
 use super::{Page, Refusal, refuse};
 use crate::sys;
-use crate::workers::{self, Next, Source};
+use crate::workers::{self, Next, Relief, Source};
 
 const SEND_TIMEOUT: Duration = Duration::from_secs(30);
 const SPARE_WORKER_LIFE: Duration = Duration::from_secs(5);
 const RECOVERY_PAUSE: Duration = Duration::from_millis(100);
 
-/// Handles one request. The flag says that it must not wait, since no other worker is left.
-pub type Handler = Arc<dyn Fn(Exchange, bool) + Send + Sync>;
+/// A caller that comes back this soon is a program in a loop. Looking out for its next request
+/// takes less than falling asleep and being woken.
+const BRISK: Duration = Duration::from_micros(80);
+
+/// Handles one request, and calls for relief before anything that may take long.
+pub type Handler = Arc<dyn Fn(Exchange, Relief) + Send + Sync>;
 
 pub fn serve(listener: TcpListener, handler: Handler) -> io::Result<()> {
     sys::allow_descriptors(4 * Acceptor::MAX_WORKERS);
@@ -30,7 +34,8 @@ pub fn serve(listener: TcpListener, handler: Handler) -> io::Result<()> {
 fn accept(listener: Arc<TcpListener>, handler: Handler) -> io::Result<()> {
     let server =
         tiny_http::Server::from_listener(listener.try_clone()?, None).map_err(io::Error::other)?;
-    let acceptor = Acceptor { server, listener, handler, replaced: AtomicBool::new(false) };
+    let acceptor =
+        Acceptor { server, listener, handler, replaced: false.into(), brisk: false.into() };
     thread::Builder::new().name("worker".into()).spawn(move || workers::drain(&acceptor)).map(drop)
 }
 
@@ -39,23 +44,35 @@ struct Acceptor {
     listener: Arc<TcpListener>,
     handler: Handler,
     replaced: AtomicBool,
+    /// Whether the last request came within `BRISK`.
+    brisk: AtomicBool,
 }
 
 impl Source for Acceptor {
     type Job = io::Result<tiny_http::Request>;
     const MAX_WORKERS: usize = 4096;
+    const HAS_QUICK_JOBS: bool = true;
 
-    fn next(&self) -> Next<Self::Job> {
-        match self.server.recv_timeout(SPARE_WORKER_LIFE).transpose() {
+    fn next(&self, alone: bool) -> Next<Self::Job> {
+        let start = Instant::now();
+        while alone && self.brisk.load(Relaxed) && start.elapsed() < BRISK {
+            match self.server.try_recv().transpose() {
+                Some(job) => return Next::Job(job),
+                None => thread::yield_now(),
+            }
+        }
+        let job = self.server.recv_timeout(SPARE_WORKER_LIFE).transpose();
+        self.brisk.store(start.elapsed() < BRISK, Relaxed);
+        match job {
             Some(job) => Next::Job(job),
             None if self.has_stalled() => Next::Job(Err(io::Error::other("out of threads"))),
             None => Next::Quiet,
         }
     }
 
-    fn run(&self, job: Self::Job, last: bool) {
+    fn run(&self, job: Self::Job, relief: Relief) {
         match job {
-            Ok(request) => (self.handler)(Exchange { request, extra_headers: Vec::new() }, last),
+            Ok(request) => (self.handler)(Exchange { request, extra_headers: Vec::new() }, relief),
             Err(cause) => self.recover(&cause),
         }
     }
@@ -131,8 +148,12 @@ impl Exchange {
         self.extra_headers.push((name, value.into()));
     }
 
+    pub fn body_length(&self) -> Option<usize> {
+        self.request.body_length()
+    }
+
     pub fn read_body(&mut self) -> Result<Vec<u8>, Refusal> {
-        let declared = self.request.body_length();
+        let declared = self.body_length();
         let too_large = || refuse(413, Error::too_large().message);
         if declared.is_some_and(|length| length > MAX_MESSAGE_BYTES) {
             return too_large();
