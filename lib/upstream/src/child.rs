@@ -1,17 +1,18 @@
 //! A server that is a child process, spoken to on its standard streams.
 
 use std::collections::VecDeque;
-use std::io::{self, BufReader, ErrorKind, Write};
-use std::process::{self, ChildStderr, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
+use std::io::{self, BufReader, ErrorKind};
+use std::process::{self, ChildStderr, ChildStdout, Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use mcp::lines::{self, Line};
-use mcp::sync::{Lock, Mailbox, Monitor, Outbox};
+use mcp::sync::{Lock, Mailbox, Monitor};
 use mcp::{Error, MAX_MESSAGE_BYTES, Packet};
 
 use crate::link::{Envelope, Failure, Link};
+use crate::pipe::Pipe;
 use crate::router::Router;
 use crate::shutdown::Chore;
 use crate::{sys, threads};
@@ -26,7 +27,7 @@ const LAST_WORDS: usize = 8;
 
 pub struct Child {
     router: Arc<Router>,
-    input: Outbox,
+    input: Pipe,
     life: Monitor<Life>,
     log: Mutex<Log>,
 }
@@ -59,10 +60,12 @@ pub fn start_failure(command: &Command, cause: &io::Error) -> String {
 
 impl Child {
     pub fn start(mut command: Command, router: &Arc<Router>) -> Result<Arc<Child>, Error> {
-        sys::tether(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()));
+        let (stdin, input) =
+            Pipe::open().map_err(|cause| Error::unavailable(start_failure(&command, &cause)))?;
+        sys::tether(command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()));
         let child = Arc::new(Child {
             router: router.clone(),
-            input: Outbox::default(),
+            input,
             life: Monitor::default(),
             log: Mutex::default(),
         });
@@ -71,6 +74,8 @@ impl Child {
         // The child is tethered to the thread that spawns it, so that thread must outlast it.
         let supervise = move || {
             let process = command.spawn().map_err(|cause| start_failure(&command, &cause));
+            // It holds the reading end of the input, which would hide that the child has closed its own.
+            drop(command);
             report.push(process.as_ref().err().cloned());
             process.into_iter().for_each(|process| this.supervise(process));
             drop(chore);
@@ -84,14 +89,12 @@ impl Child {
 
     fn supervise(self: &Arc<Self>, mut process: process::Child) {
         let id = process.id();
-        let pipes = (process.stdin.take(), process.stdout.take(), process.stderr.take());
-        let (Some(stdin), Some(stdout), Some(stderr)) = pipes else {
-            unreachable!("all three are piped")
-        };
+        let (stdout, stderr) =
+            process.stdout.take().zip(process.stderr.take()).expect("both are piped");
         // None is joined, since a daemon that has left the group may keep a pipe open for ever.
         let (writer, reader, logger, stopper) =
             (self.clone(), self.clone(), self.clone(), self.clone());
-        let tended = threads::spawn("child-in", move || writer.write_input(stdin))
+        let tended = threads::spawn("child-in", move || writer.write_input())
             .and_then(|()| threads::spawn("child-out", move || reader.read_output(stdout)))
             .and_then(|()| threads::spawn("child-err", move || logger.read_errors(stderr)))
             .and_then(|()| threads::spawn("child-stop", move || stopper.stop_when_told(id)));
@@ -123,12 +126,9 @@ impl Child {
         }
     }
 
-    fn write_input(&self, mut stdin: ChildStdin) {
-        while let Some(bytes) = self.input.take(None) {
-            if stdin.write_all(&bytes).is_err() {
-                return self.give_up();
-            }
-        }
+    fn write_input(&self) {
+        self.input.drain();
+        self.give_up();
     }
 
     fn read_output(&self, stdout: ChildStdout) {
@@ -215,7 +215,7 @@ impl Link for Child {
     }
 
     fn send(&self, json: Vec<u8>) -> Result<(), Error> {
-        let taken = self.input.push(lines::frame(json), MAX_MESSAGE_BYTES);
+        let taken = self.input.send(lines::frame(json));
         if taken { Ok(()) } else { Err(Error::unavailable("the server is not reading its input")) }
     }
 

@@ -13,6 +13,7 @@ mod greeting;
 mod home;
 mod link;
 mod parking;
+mod pipe;
 mod pool;
 mod remote;
 mod roots;

@@ -1,4 +1,4 @@
-//! Process groups and signals.
+//! Process groups, signals and pipes.
 #![allow(unsafe_code)]
 
 #[cfg(unix)]
@@ -8,7 +8,8 @@ pub use windows::*;
 
 #[cfg(unix)]
 mod unix {
-    use std::io;
+    use std::io::{self, PipeWriter};
+    use std::os::fd::AsRawFd;
     use std::os::unix::process::CommandExt;
     use std::process::Command;
 
@@ -39,6 +40,18 @@ mod unix {
         }
     }
 
+    /// Returns whether writes to the pipe now fail rather than wait.
+    pub fn never_block(pipe: &PipeWriter) -> bool {
+        // SAFETY: the descriptor is open.
+        unsafe { libc::fcntl(pipe.as_raw_fd(), libc::F_SETFL, libc::O_NONBLOCK) == 0 }
+    }
+
+    pub fn await_room(pipe: &PipeWriter) {
+        let mut pipe = libc::pollfd { fd: pipe.as_raw_fd(), events: libc::POLLOUT, revents: 0 };
+        // SAFETY: one valid `pollfd`.
+        unsafe { libc::poll(&mut pipe, 1, -1) };
+    }
+
     /// Replaces this process with the command, and returns only if that fails.
     pub fn become_command(command: &mut Command) -> io::Error {
         command.exec()
@@ -47,7 +60,7 @@ mod unix {
 
 #[cfg(windows)]
 mod windows {
-    use std::io;
+    use std::io::{self, PipeWriter};
     use std::process::{self, Command};
 
     pub fn tether(_: &mut Command) {}
@@ -57,6 +70,12 @@ mod windows {
             Command::new("taskkill").args(["/T", "/F", "/PID", &leader.to_string()]).output();
         killed.is_ok_and(|killed| killed.status.success())
     }
+
+    pub fn never_block(_: &PipeWriter) -> bool {
+        false
+    }
+
+    pub fn await_room(_: &PipeWriter) {}
 
     /// Runs the command and exits as it does, and returns only if it cannot start.
     pub fn become_command(command: &mut Command) -> io::Error {
