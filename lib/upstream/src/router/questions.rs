@@ -1,0 +1,165 @@
+//! Requests from the server, on their way to a client and back.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use mcp::sync::Lock;
+use mcp::{Cancel, Client, Error, Id, Outcome, Peer, Request};
+
+use super::owner::Owner;
+use super::{Event, Router, State};
+use crate::roots::Habit;
+use crate::threads;
+
+const MAX_OPEN_QUESTIONS: usize = 1000;
+
+/// A request from the server.
+#[derive(Clone)]
+pub struct Question {
+    pub id: Id,
+    pub request: Request,
+    /// Fires when the answer is no longer wanted.
+    pub withdrawn: Cancel,
+}
+
+pub(super) struct OpenQuestion {
+    pub question: Question,
+    /// The call whose end withdraws it.
+    pub call: Option<u64>,
+    /// The call's identity, if which of that client's calls asks is only our guess.
+    guessed_for: Option<u64>,
+    pub since: Instant,
+}
+
+impl Router {
+    pub(super) fn pass_question(self: &Arc<Self>, id: Id, request: Request, origin: Option<u64>) {
+        let mut state = self.state.locked();
+        if state.questions.len() >= MAX_OPEN_QUESTIONS {
+            drop(state);
+            return self
+                .respond(&id, &Err(Error::unavailable("too many requests await the client")));
+        }
+        let owner = origin.map_or_else(|| state.owner_of_question(), Owner::Call);
+        let call = if let Owner::Call(call) = owner { Some(call) } else { None };
+        let asker = call.and_then(|call| state.calls.get(&call));
+        let asker = asker.filter(|asker| asker.cancelled.is_none());
+        let guessed_for = asker.filter(|_| origin.is_none()).map(|asker| asker.identity);
+        let peer = asker.and_then(|asker| asker.peer.clone());
+        // A lone client is asked whether or not a call of its own is running.
+        let (call, live) = match self.home.sole_session() {
+            Some((client, session)) => (None, Some((client, peer.unwrap_or(session)))),
+            None => {
+                let client = asker.map(|asker| asker.client.clone());
+                (call, client.filter(|client| client.answers_live()).zip(peer))
+            }
+        };
+        let question = Question { id: id.clone(), request, withdrawn: Cancel::default() };
+        let since = Instant::now();
+        let open = OpenQuestion { question: question.clone(), call, guessed_for, since };
+        state.questions.insert(id.clone(), open);
+        drop(state);
+
+        if let Some((client, peer)) = live {
+            return self.ask_live(question, &client, peer);
+        }
+        if !self.tell(call, Event::Question(question)) {
+            let reason = match owner {
+                Owner::Unclear => {
+                    "several clients have calls running, so it is not clear which to ask; set `share = false` for this server"
+                }
+                _ => "no client is there to ask",
+            };
+            mcp::log::line(
+                &self.home.options.name,
+                format_args!("refused a request for input: {reason}"),
+            );
+            self.answer(&id, &Err(Error::unavailable(reason)));
+        }
+    }
+
+    /// Puts a question to a client that takes requests, and passes on its answer.
+    fn ask_live(self: &Arc<Self>, question: Question, client: &Client, peer: Arc<dyn Peer>) {
+        let (id, router) = (question.id.clone(), self.clone());
+        let accepted = client.accepts(&question.request);
+        let ask = move || {
+            let outcomes = peer.ask(&[&question.request], &question.withdrawn);
+            outcomes.iter().for_each(|outcome| router.answer(&question.id, outcome));
+        };
+        if let Err(error) = accepted.and_then(|()| threads::run(ask)) {
+            self.answer(&id, &Err(error));
+        }
+    }
+
+    /// Answers a question of the server's, unless that has been done or it was withdrawn.
+    pub fn answer(&self, id: &Id, outcome: &Outcome) {
+        let open = self.state.locked().questions.remove(id);
+        if let Some(open) = open {
+            open.question.withdrawn.cancel();
+            self.respond(id, outcome);
+        }
+    }
+
+    pub(super) fn withdraw(&self, id: &Id) {
+        let mut state = self.state.locked();
+        if state.is_stateless() {
+            drop(state);
+            // Such a server asks nothing; this is how it ends a listen request of ours.
+            return id
+                .number()
+                .into_iter()
+                .for_each(|id| self.end(id, Ok(Err(Error::cancelled()))));
+        }
+        let open = state.questions.remove(id);
+        drop(state);
+        open.inspect(|open| open.question.withdrawn.cancel());
+    }
+
+    pub(super) fn hold_for_roots(&self, id: Id) {
+        let mut state = self.state.locked();
+        let prompted = state.calls.values().any(|call| call.may_ask);
+        self.home.note_roots_habit(if prompted { Habit::DuringCalls } else { Habit::Unprompted });
+        if let Some(roots) = state.roots.clone() {
+            drop(state);
+            return self.respond(&id, &roots);
+        }
+        if state.roots_requests.len() < MAX_OPEN_QUESTIONS {
+            state.roots_requests.push(id);
+            state.calls.values().for_each(|call| call.events.push(Event::RootsWanted));
+        }
+    }
+
+    pub fn awaits_roots(&self) -> bool {
+        !self.state.locked().roots_requests.is_empty()
+    }
+
+    /// Answers the waiting requests for roots and, if `lasting`, all later ones.
+    pub fn answer_roots(&self, roots: Outcome, lasting: bool) {
+        let mut state = self.state.locked();
+        let requests = std::mem::take(&mut state.roots_requests);
+        state.roots = lasting.then(|| roots.clone());
+        drop(state);
+        requests.iter().for_each(|id| self.respond(id, &roots));
+    }
+}
+
+impl State {
+    /// Passes the questions of a call that has ended to an earlier one that may be their true asker,
+    /// and returns those for which there is none.
+    pub(super) fn bequeath_questions(&mut self, ended: u64) -> Vec<Id> {
+        let mut orphans = Vec::new();
+        for (id, open) in self.questions.iter_mut().filter(|(_, open)| open.call == Some(ended)) {
+            let heir = self.calls.range(..ended).rfind(|(_, call)| {
+                call.may_ask && call.cancelled.is_none() && Some(call.identity) == open.guessed_for
+            });
+            let Some((&heir_id, heir)) = heir else {
+                orphans.push(id.clone());
+                continue;
+            };
+            open.call = Some(heir_id);
+            if !heir.client.answers_live() {
+                heir.events.push(Event::Question(open.question.clone()));
+            }
+        }
+        orphans
+    }
+}
