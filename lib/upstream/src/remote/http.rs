@@ -5,7 +5,7 @@ use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
 use mcp::sync::Lock;
-use mcp::{Error, Message, Packet, sse};
+use mcp::{Error, Message, Outcome, Packet, sse};
 use ureq::Body;
 use ureq::http::{self, Response, Uri};
 
@@ -63,15 +63,21 @@ impl<'a> Errand<'a> {
 /// A status from 300 up, or no response at all.
 pub struct Refusal {
     pub failure: Failure,
-    /// The server's own JSON-RPC error, where that is what the status stands for.
-    pub answer: Option<Error>,
-    /// Any JSON-RPC error in the body.
-    pub complaint: Option<Error>,
+    /// The JSON-RPC error in the body.
+    pub error: Option<Box<Error>>,
+    /// Whether that error is what the status stands for.
+    pub is_answer: bool,
+}
+
+impl Refusal {
+    pub fn into_ending(self) -> Result<Outcome, Failure> {
+        self.error.filter(|_| self.is_answer).map(|error| Err(*error)).ok_or(self.failure)
+    }
 }
 
 impl From<Failure> for Refusal {
     fn from(failure: Failure) -> Refusal {
-        Refusal { failure, answer: None, complaint: None }
+        Refusal { failure, error: None, is_answer: false }
     }
 }
 
@@ -229,13 +235,12 @@ fn explain(refusal: &Refused) -> Refusal {
     };
     let is_stateless_era =
         |error: &Error| (Error::UNSUPPORTED_VERSION..=Error::HEADER_MISMATCH).contains(&error.code);
-    let (id, complaint) = match Packet::parse(refusal.body) {
-        Packet::One(Ok(Message::Response(id, Err(error)))) => (id, Some(error)),
-        _ => (None, None),
+    let failure = failure(status, message);
+    let Packet::One(Ok(Message::Response(id, Err(error)))) = Packet::parse(refusal.body) else {
+        return failure.into();
     };
-    let answer = (complaint.clone())
-        .filter(|error| is_stateless_era(error) || id.is_some() && is_about_the_call(error));
-    Refusal { failure: failure(status, message), answer, complaint }
+    let is_answer = is_stateless_era(&error) || id.is_some() && is_about_the_call(&error);
+    Refusal { failure, error: Some(Box::new(error)), is_answer }
 }
 
 /// Reads an acknowledgement to its end, so that its connection can be used again.

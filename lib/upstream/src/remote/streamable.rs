@@ -95,8 +95,8 @@ impl Streamable {
             Err(again) if again.failure.kind == Kind::Unknown => refusal.failure.into(),
             _ => Refusal {
                 failure: Failure { kind: Kind::Unfit, ..refusal.failure },
-                answer: refusal.complaint,
-                complaint: None,
+                error: refusal.error,
+                is_answer: true,
             },
         }
     }
@@ -208,11 +208,10 @@ impl Link for Arc<Streamable> {
         let (this, abort) = (self.clone(), Abort::default());
         self.streams.locked().insert(id, abort.clone());
         let exchange = move || {
-            if let Err(Refusal { failure, answer, .. }) =
-                abort.watch(|| this.exchange(id, json, about))
+            if let Err(refusal) = abort.watch(|| this.exchange(id, json, about))
                 && this.router.is_awaited(id)
             {
-                this.router.end(id, answer.map(Err).ok_or(failure));
+                this.router.end(id, refusal.into_ending());
             }
             this.streams.locked().remove(&id);
         };
