@@ -1,13 +1,13 @@
 //! Single HTTP requests to a remote server: credentials, refusals, and what to say about them.
 
 use std::io::{BufRead, BufReader, Read};
-use std::sync::{LazyLock, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use mcp::sync::Lock;
 use mcp::{Error, Message, Outcome, Packet, sse};
-use ureq::Body;
 use ureq::http::{self, Response, Uri};
+use ureq::{Agent, Body};
 
 use super::{Outbound, Refused, Remote, Verdict};
 use crate::link::{Failure, Kind};
@@ -18,10 +18,18 @@ const MAX_REFUSAL_BYTES: u64 = 64 << 10;
 /// For what has no answer to wait for.
 const DELIVERY_DEADLINE: Duration = Duration::from_secs(30);
 
-static AGENT: LazyLock<ureq::Agent> = LazyLock::new(net::agent);
+/// One agent for all endpoints. It goes with the last, since it closes idle sockets only while used.
+fn shared_agent() -> Arc<Agent> {
+    static AGENT: Mutex<Weak<Agent>> = Mutex::new(Weak::new());
+    let mut shared = AGENT.locked();
+    let agent = shared.upgrade().unwrap_or_else(|| Arc::new(net::agent()));
+    *shared = Arc::downgrade(&agent);
+    agent
+}
 
 /// The URL that messages are posted to.
 pub struct Endpoint {
+    agent: Arc<Agent>,
     remote: Remote,
     url: Mutex<String>,
 }
@@ -83,7 +91,11 @@ impl From<Failure> for Refusal {
 
 impl Endpoint {
     pub fn new(remote: &Remote) -> Endpoint {
-        Endpoint { remote: remote.clone(), url: Mutex::new(remote.url.clone()) }
+        Endpoint {
+            agent: shared_agent(),
+            remote: remote.clone(),
+            url: Mutex::new(remote.url.clone()),
+        }
     }
 
     /// Moves to a place that the server names. Credentials follow, so it must be the same origin.
@@ -122,7 +134,8 @@ impl Endpoint {
                 .as_ref()
                 .map_or(Ok(Vec::new()), |source| source.headers(&request));
             let credentials = credentials.map_err(unsent)?;
-            let response = transmit(&request, &credentials, *deadline).map_err(unsent)?;
+            let response =
+                transmit(&self.agent, &request, &credentials, *deadline).map_err(unsent)?;
             let status = response.status().as_u16();
             if status < 300 {
                 self.remote.credentials.iter().for_each(|hook| hook.accepted(response.headers()));
@@ -168,6 +181,7 @@ impl Endpoint {
 }
 
 fn transmit(
+    agent: &Agent,
     request: &Outbound,
     credentials: &[(String, String)],
     deadline: Option<Duration>,
@@ -187,17 +201,18 @@ fn transmit(
         }
     }
     fn run(
+        agent: &Agent,
         request: http::Request<impl ureq::AsSendBody>,
         deadline: Option<Duration>,
     ) -> Result<Response<Body>, ureq::Error> {
         match deadline {
-            Some(_) => AGENT.run(AGENT.configure_request(request).timeout_global(deadline).build()),
-            None => AGENT.run(request),
+            Some(_) => agent.run(agent.configure_request(request).timeout_global(deadline).build()),
+            None => agent.run(request),
         }
     }
     let sent = match request.method {
-        "POST" => builder.body(request.body).map(|request| run(request, deadline)),
-        _ => builder.body(()).map(|request| run(request, deadline)),
+        "POST" => builder.body(request.body).map(|request| run(agent, request, deadline)),
+        _ => builder.body(()).map(|request| run(agent, request, deadline)),
     };
     sent.map_err(ureq::Error::from).flatten().map_err(|cause| net::describe(request.url, &cause))
 }
