@@ -124,9 +124,10 @@ fn what_a_call_carries_is_never_logged() {
     let sandbox = configured(&trouble("a", "both", ""));
     let mut command = wmcp_serve(&sandbox, &["a", "-v"]);
     let mut client = Client::stdio(command.stderr(Stdio::piped())).open(HANDSHAKE, capable());
-    let carried: [(&str, Value); 3] = [
+    let carried: [(&str, Value); 4] = [
         ("echo", json!({ "password": "hush" })),
         ("error", json!({ "code": 1, "message": "hush" })),
+        ("error", json!({ "code": -31001, "message": "hush" })),
         ("result", json!({ "isError": true, "content": [{ "type": "text", "text": "hush" }] })),
     ];
     for (tool, arguments) in carried {

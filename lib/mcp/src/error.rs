@@ -18,6 +18,9 @@ pub struct Error {
     /// Set when nothing went wrong: the call is to be repeated with this input.
     #[serde(skip)]
     pub needs: Option<Box<InputRequired>>,
+    /// False if it came over the wire, whatever its code.
+    #[serde(skip)]
+    pub is_ours: bool,
 }
 
 impl Error {
@@ -39,7 +42,7 @@ impl Error {
     pub const INPUT_REQUIRED: i64 = -31003;
 
     pub fn new(code: i64, message: impl Into<String>) -> Error {
-        Error { code, message: message.into(), data: None, needs: None }
+        Error { code, message: message.into(), data: None, needs: None, is_ours: true }
     }
 
     pub fn with_data(self, data: &impl Serialize) -> Error {

@@ -47,7 +47,7 @@ pub fn for_the_log(outcome: &Outcome) -> String {
         (Some(Ending::ToolError), _) => "failed: the tool reported an error".into(),
         (_, Ok(_)) => "ok".into(),
         // Later lines quote the server.
-        (Some(Ending::Unavailable), Err(error)) => {
+        (Some(Ending::Unavailable), Err(error)) if error.is_ours => {
             let cause = error.message.lines().next().unwrap_or_default();
             format!(
                 "failed: {}",
@@ -62,6 +62,7 @@ fn meaning(code: i64) -> &'static str {
     match code {
         Error::METHOD_NOT_FOUND => ", method not found",
         Error::INVALID_PARAMS => ", unknown name or invalid parameters",
+        Error::UNAVAILABLE => ", no answer from the server behind it",
         Error::INTERNAL => ", internal error",
         Error::RESOURCE_NOT_FOUND => ", resource not found",
         Error::MISSING_CAPABILITY => ", the client lacks a capability",
