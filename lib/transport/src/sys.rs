@@ -71,6 +71,15 @@ mod unix {
         }
     }
 
+    /// glibc keeps what a burst has freed, in an arena for each thread, until it is told otherwise.
+    pub fn release_free_memory() {
+        // SAFETY: takes no pointers, and touches only free memory.
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        unsafe {
+            libc::malloc_trim(0);
+        }
+    }
+
     /// Whether a connection waits to be accepted.
     pub fn has_callers(listener: &TcpListener) -> bool {
         let mut listener =
@@ -167,6 +176,8 @@ mod windows {
     }
 
     pub fn allow_descriptors(_: usize) {}
+
+    pub fn release_free_memory() {}
 
     pub fn reuse_large_buffers() {}
 

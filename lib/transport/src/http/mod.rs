@@ -120,10 +120,16 @@ impl Front {
     }
 
     fn keep_house(&self) {
+        const RELEASE_INTERVAL: Duration = Duration::from_secs(10);
+        let mut released = Instant::now();
         loop {
             thread::sleep(self.replies.tick());
             self.replies.beat();
             self.sessions.expire();
+            if released.elapsed() >= RELEASE_INTERVAL {
+                crate::sys::release_free_memory();
+                released = Instant::now();
+            }
         }
     }
 
