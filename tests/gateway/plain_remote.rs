@@ -1,4 +1,4 @@
-//! A handshake-era remote written by hand, with habits that our own server does not have.
+//! Remotes written by hand, with habits that our own server does not have.
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
@@ -9,7 +9,7 @@ use testkit::{Client, Sandbox};
 use crate::*;
 
 /// Numbers its sessions from 1, and leaves to `answer` whatever that has an answer for.
-pub fn remote(answer: impl Fn(&Seen) -> Option<Answer> + Send + Sync + 'static) -> StandIn {
+fn remote(answer: impl Fn(&Seen) -> Option<Answer> + Send + Sync + 'static) -> StandIn {
     let sessions = AtomicUsize::new(0);
     StandIn::new(move |seen| {
         answer(seen).unwrap_or_else(|| match seen.json()["method"].as_str() {
@@ -140,4 +140,47 @@ fn a_stream_is_resumed_for_as_long_as_the_server_has_us_poll() {
     assert_eq!(client.text("any", json!({})), "at last");
     assert!(error_of(client.call("any", json!({}))).contains("broke off"));
     assert_eq!(remote.seen(is_call).len(), 2);
+}
+
+/// Refuses to be listened to, and never has enough input.
+fn stateless_remote() -> StandIn {
+    StandIn::new(|seen| {
+        let result = match seen.json()["method"].as_str() {
+            Some("server/discover") => {
+                let capabilities = json!({ "tools": { "listChanged": true } });
+                json!({ "supportedVersions": [STATELESS], "capabilities": capabilities })
+            }
+            Some("tools/call") => {
+                let questions = json!({ "more": { "method": "roots/list" } });
+                json!({ "resultType": "input_required", "inputRequests": questions })
+            }
+            Some("initialize") => return Answer::new(400, ""),
+            _ => return Answer::new(503, ""),
+        };
+        Answer::json(reply(&seen.json()["id"], "result", result))
+    })
+}
+
+#[test]
+fn a_listen_request_that_fails_is_made_ever_less_often() {
+    let (sandbox, remote) = (Sandbox::default(), stateless_remote());
+    let began = std::time::Instant::now();
+    let _client = bridge(&sandbox, &remote);
+    testkit::eventually("the fifth comes", || {
+        remote.seen(|seen| seen.json()["method"] == "subscriptions/listen").len() >= 5
+    });
+    assert!(began.elapsed().as_millis() >= 500 + 1000 + 2000);
+}
+
+#[test]
+fn a_call_gets_a_hundred_rounds_of_input() {
+    let (sandbox, remote) = (Sandbox::default(), stateless_remote());
+    let mut client =
+        Client::stdio(&mut wmcp_serve(&sandbox, &[&remote.url])).open(HANDSHAKE, capable());
+    let call = client.begin_call("any", json!({}));
+    for _ in 0..100 {
+        let question = client.expect("roots/list");
+        client.answer(&question, json!({ "roots": [] }));
+    }
+    assert!(error_of(client.reply(&call)).contains("after 100 rounds"));
 }
