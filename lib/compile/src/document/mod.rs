@@ -128,9 +128,23 @@ pub fn newline(text: &str) -> &'static str {
 
 /// The edits that turn `old` into `new`.
 fn difference<'a>(old: &'a Map, new: &'a Map) -> Vec<Edit<'a>> {
+    if old.keys().eq(new.keys()) {
+        let changed = new.iter().zip(old.values()).filter(|((_, new), old)| !same(old, new));
+        return changed.map(|((key, new), _)| (key.as_str(), Some(new))).collect();
+    }
     let gone = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.as_str(), None));
-    let set = new.iter().filter(|(key, value)| old.get(*key) != Some(value));
+    let set = new.iter().filter(|(key, value)| !old.get(*key).is_some_and(|old| same(old, value)));
     gone.chain(set.map(|(key, value)| (key.as_str(), Some(value)))).collect()
+}
+
+/// `==`, without hashing the keys of tables that are in the same order, as most are.
+pub fn same(a: &Value, b: &Value) -> bool {
+    match (a, b) {
+        (Value::Object(a), Value::Object(b)) if a.keys().eq(b.keys()) => {
+            a.values().zip(b.values()).all(|(a, b)| same(a, b))
+        }
+        _ => a == b,
+    }
 }
 
 fn additions(edits: &[Edit]) -> Value {

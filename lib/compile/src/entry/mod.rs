@@ -5,7 +5,7 @@ mod read;
 pub use read::{Reading, read};
 
 use config::template::{self, Piece};
-use config::{Connection, Server};
+use config::{Connection, Process, Remote, Server};
 use serde_json::Value;
 
 use crate::agents::{CommandStyle, Quirk, Shape, Tools};
@@ -17,52 +17,39 @@ const BEARER: &str = "bearer_token_env_var";
 const HEADER_VARIABLES: &str = "env_http_headers";
 
 /// The fields of a server that the shape is able to hold, with its values already spelled.
-pub fn write(server: &Server, shape: &Shape) -> Map {
-    let mut entry = Map::new();
-    let mut set = |key: &str, value: Value| entry.insert(key.into(), value);
-    let table = |pairs: &[(String, String)]| pairs.iter().cloned().collect::<Value>();
-    match &server.connection {
-        Connection::Stdio(process) => {
-            if let Some(kind) = shape.stdio {
-                set(shape.type_key, kind.into());
-            }
-            if shape.command == CommandStyle::List {
-                set(
-                    "command",
-                    [&process.command].into_iter().chain(&process.args).cloned().collect(),
-                );
-            } else {
-                set("command", process.command.as_str().into());
-                if !process.args.is_empty() || shape.command == CommandStyle::WithArgs {
-                    set("args", process.args.clone().into());
-                }
-            }
-            if let Some(cwd) = &process.cwd {
-                set("cwd", cwd.as_str().into());
-            }
-            if let Some((key, tools)) = tools(server, shape) {
-                set(key, tools.into());
-            }
-            if !process.env.is_empty() {
-                set(shape.env, table(&process.env));
-            }
+pub fn write(server: Server, shape: &Shape) -> Map {
+    let tools = tools(&server, shape).map(|(key, list)| (key, Value::from(list)));
+    let mut entry = Map::with_capacity(4);
+    let mut set = |field: Option<(&str, Value)>| {
+        if let Some((key, value)) = field {
+            entry.insert(key.into(), value);
         }
-        Connection::Remote(remote) => {
-            let endpoint = shape.endpoint(remote.transport).expect("routing checks the transport");
-            if let Some(kind) = endpoint.kind {
-                set(shape.type_key, kind.into());
+    };
+    let table = |pairs: Vec<(String, String)>| (!pairs.is_empty()).then(|| Value::from_iter(pairs));
+    match server.connection {
+        Connection::Stdio(Process { command, mut args, env, cwd }) => {
+            set(shape.stdio.map(|kind| (shape.type_key, kind.into())));
+            if shape.command == CommandStyle::List {
+                args.insert(0, command);
+                set(Some(("command", args.into())));
+            } else {
+                set(Some(("command", command.into())));
+                let has_args = !args.is_empty() || shape.command == CommandStyle::WithArgs;
+                set(has_args.then(|| ("args", args.into())));
             }
-            set(endpoint.url_key, remote.url.as_str().into());
-            match shape.headers {
-                _ if remote.headers.is_empty() => None,
-                (None, key) => set(key, table(&remote.headers)),
-                (Some(wrapper), key) => {
-                    set(wrapper, Value::from_iter([(key, table(&remote.headers))]))
-                }
-            };
-            if let Some((key, tools)) = tools(server, shape) {
-                set(key, tools.into());
-            }
+            set(cwd.map(|cwd| ("cwd", cwd.into())));
+            set(tools);
+            set(table(env).map(|env| (shape.env, env)));
+        }
+        Connection::Remote(Remote { transport, url, headers, .. }) => {
+            let endpoint = shape.endpoint(transport).expect("routing checks the transport");
+            set(endpoint.kind.map(|kind| (shape.type_key, kind.into())));
+            set(Some((endpoint.url_key, url.into())));
+            set(table(headers).map(|headers| match shape.headers {
+                (None, key) => (key, headers),
+                (Some(wrapper), key) => (wrapper, Value::from_iter([(key, headers)])),
+            }));
+            set(tools);
         }
         Connection::Builtin(_) => unreachable!("routing sends builtins through wmcp"),
     }
@@ -142,7 +129,9 @@ pub fn merged(old: &Value, fields: Map, shape: &Shape) -> Value {
     let goes = |key: &str| is_managed(key, shape) || is_stdio && shape.remote_only.contains(&key);
     let theirs = old.as_object().into_iter().flatten().filter(|(key, _)| !goes(key));
     let mut entry = fields;
-    entry.extend(theirs.map(|(key, value)| (key.clone(), value.clone())));
+    for (key, value) in theirs {
+        entry.insert(key.clone(), value.clone());
+    }
     // The object around the headers may hold options of the user's.
     let wrapped = shape.headers.0.and_then(|wrapper| Some((wrapper, old[wrapper].as_object()?)));
     if let Some((wrapper, options)) = wrapped {

@@ -92,12 +92,9 @@ impl Gatherer<'_> {
         if !self.gathered.files.insert(real_path.clone()) {
             return Ok(());
         }
-        let written = self.record.get(&real_path).map(|record| &record.entries);
+        let written = self.record.get(&real_path)?.entries;
         for (name, entry) in source::entries(path, text, shape)? {
-            if written
-                .and_then(|it| it.get(&name))
-                .is_some_and(|it| it.0 == fingerprint(&entry, shape))
-            {
+            if written.get(&name).is_some_and(|it| it.0 == fingerprint(&entry, shape)) {
                 continue;
             }
             let reading = entry::read(&name, &entry, shape).and_then(expressible);

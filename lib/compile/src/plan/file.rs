@@ -1,5 +1,7 @@
 //! The plan for one file.
 
+use serde_json::value::RawValue;
+
 use super::claims::Claims;
 use super::hidden::companion_at;
 use super::merge::{Merge, Step};
@@ -8,7 +10,7 @@ use crate::agents::Shape;
 use crate::document::{BOM, Document};
 use crate::route::Fault;
 use crate::store::Change;
-use crate::store::record::FileRecord;
+use crate::store::record::{FileRecord, Record};
 use crate::{Notes, shown};
 
 pub struct FilePlan {
@@ -21,7 +23,8 @@ pub struct FilePlan {
     pub notes: Notes,
     pub(super) shape: &'static Shape,
     pub(super) steps: Vec<Step>,
-    pub(super) record: FileRecord,
+    /// The file's new record, unless it is the old one.
+    pub(super) record: Option<Box<RawValue>>,
 }
 
 impl Context<'_> {
@@ -29,7 +32,7 @@ impl Context<'_> {
     pub(super) fn plan_file(
         &self,
         destination: &Destination,
-        old: Option<&FileRecord>,
+        record: &Record,
         notes: &mut Notes,
     ) -> Result<Option<FilePlan>, Vec<Fault>> {
         let stop = |error: config::Error| vec![Fault::Agent(error.to_string())];
@@ -40,8 +43,11 @@ impl Context<'_> {
         let text = change.before.as_deref().unwrap_or_default();
         let document = Document::parse(&target.path, text, shape.syntax, shape.key)
             .map_err(|error| stop(format!("{error}; the file was left alone").into()))?;
-        let blank = FileRecord::default();
-        let old = old.filter(|_| !is_new).unwrap_or(&blank);
+        let old = &if is_new {
+            FileRecord::default()
+        } else {
+            record.get(&change.real_path).map_err(stop)?
+        };
 
         let mut merge = Merge::new(document, shape, file, old, self.undo(agent.name()));
         let mut claims = Claims::new(self, destination, &old.claims);
@@ -79,6 +85,7 @@ impl Context<'_> {
         change.ways_out = ", or keep them out of it with --via stdio or --secrets reference, \
                            or write elsewhere with --scope user";
         let (agents, is_companion) = (destination.names(), target.is_companion);
+        let record = (record != *old).then(|| record.stored());
         Ok(Some(FilePlan { agents, is_companion, change, notes, shape, steps, record }))
     }
 

@@ -1,12 +1,12 @@
 //! Brings a file's entries in line with what is wanted, and touches only those that are ours.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
 use crate::Notes;
 use crate::agents::Shape;
-use crate::document::Document;
+use crate::document::{Document, same};
 use crate::entry::{self, fingerprint};
 use crate::route::{Entry, Secrecy};
 use crate::store::record::{FileRecord, Written};
@@ -48,12 +48,13 @@ impl<'a> Merge<'a> {
         old: &'a FileRecord,
         undo: String,
     ) -> Self {
+        let entries = HashMap::with_capacity(old.entries.len());
         Merge {
             document,
             shape,
             file,
             old,
-            record: FileRecord::default(),
+            record: FileRecord { entries, ..FileRecord::default() },
             unselected: HashSet::new(),
             steps: Vec::new(),
             notes: Notes::default(),
@@ -81,7 +82,7 @@ impl<'a> Merge<'a> {
         let written = Written(fingerprint(&new, self.shape), entry.secrecy);
         let mut has_loose_secrets = entry.secrecy == Secrecy::Anywhere;
         let mut displaces = false;
-        if present.as_ref() != Some(&new) {
+        if !present.as_ref().is_some_and(|present| same(present, &new)) {
             if let Some(present) = &present {
                 displaces = !self.wrote(&name, present);
                 self.note_losses(&name, present, &new, shape, displaces);

@@ -84,8 +84,8 @@ impl Plan {
         let destinations = context.destinations(&mut plan.failures)?;
         let is_heavy = |_: &_| request.servers.len() >= SERVERS_WORTH_A_THREAD;
         let planned = parallel::map(&destinations, is_heavy, |destination| {
-            let (record, mut notes) = (plan.record.get(&destination.real_path), Notes::default());
-            (context.plan_file(destination, record, &mut notes), notes)
+            let mut notes = Notes::default();
+            (context.plan_file(destination, &plan.record, &mut notes), notes)
         });
         let mut config_faults = Vec::new();
         for (destination, (planned, notes)) in destinations.iter().zip(planned) {
@@ -115,9 +115,9 @@ impl Plan {
         let outcomes = store.write(&Vec::from_iter(self.files.iter().map(|file| &file.change)));
         let mut changed = false;
         for (file, outcome) in self.files.iter_mut().zip(outcomes) {
-            if outcome.is_ok() {
-                changed |=
-                    self.record.set(&file.change.real_path, std::mem::take(&mut file.record));
+            if let Some(record) = file.record.take().filter(|_| outcome.is_ok()) {
+                self.record.set(&file.change.real_path, record);
+                changed = true;
             }
             report(file, outcome);
         }

@@ -73,15 +73,27 @@ pub struct Router<'a> {
     purpose: Purpose,
     launcher: OnceLock<Result<Launcher, String>>,
     token: OnceLock<Result<String, String>>,
-    /// Servers as every agent without overrides sees them.
-    resolved: HashMap<&'a str, OnceLock<Result<Server, config::Error>>>,
+    /// Servers as every agent without overrides sees them: as written, and resolved.
+    written: Cache<'a>,
+    resolved: Cache<'a>,
 }
+
+type Cache<'a> = HashMap<&'a str, OnceLock<Result<Server, config::Error>>>;
+type Lookup = fn(&Config, &str, Option<&str>) -> Result<Server, config::Error>;
 
 impl<'a> Router<'a> {
     pub fn new(config: &'a Config, from_windows: bool, purpose: Purpose) -> Self {
         let (launcher, token) = Default::default();
-        let resolved = config.server_names().map(|name| (name, OnceLock::new())).collect();
-        Router { config, from_windows, purpose, launcher, token, resolved }
+        let cache = || config.server_names().map(|name| (name, OnceLock::new())).collect();
+        Router {
+            config,
+            from_windows,
+            purpose,
+            launcher,
+            token,
+            written: cache(),
+            resolved: cache(),
+        }
     }
 
     /// `None` for a server that the agent has to do without.
@@ -92,7 +104,7 @@ impl<'a> Router<'a> {
         notes: &mut Notes,
     ) -> Result<Option<Entry>, Fault> {
         let Route { agent, shape, .. } = route;
-        let written = self.config.unexpanded(name, Some(agent))?;
+        let written = self.cached(&self.written, Config::unexpanded, name, agent)?;
         let attempt = match (route.via, &written.connection) {
             (Via::Stdio, _) => return self.launched(&written, route, None, notes).map(Some),
             (Via::Http, _) => return self.through_gateway(&written, route, notes).map(Some),
@@ -116,7 +128,7 @@ impl<'a> Router<'a> {
                 Err(Obstacle::Detour("the agent has no tool filter"))
             }
             _ if route.secrets == Secrets::Reference => {
-                self.referring(written.clone(), route, notes)
+                self.referring(Server::clone(&written), route, notes)
             }
             _ => self.inline(name, route),
         };
@@ -242,10 +254,20 @@ impl<'a> Router<'a> {
     }
 
     fn resolve(&self, name: &str, agent: &str) -> Result<Cow<'_, Server>, config::Error> {
+        self.cached(&self.resolved, Config::resolve, name, agent)
+    }
+
+    fn cached<'b>(
+        &self,
+        cache: &'b Cache,
+        lookup: Lookup,
+        name: &str,
+        agent: &str,
+    ) -> Result<Cow<'b, Server>, config::Error> {
         if self.has_overrides(name, agent) {
-            return self.config.resolve(name, Some(agent)).map(Cow::Owned);
+            return lookup(self.config, name, Some(agent)).map(Cow::Owned);
         }
-        let usual = self.resolved[name].get_or_init(|| self.config.resolve(name, None));
+        let usual = cache[name].get_or_init(|| lookup(self.config, name, None));
         usual.as_ref().map(Cow::Borrowed).map_err(Clone::clone)
     }
 }

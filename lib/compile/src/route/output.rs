@@ -47,7 +47,7 @@ pub fn spelled(mut server: Server, shape: &Shape) -> Option<Entry> {
         }
     });
     survives.then(|| Entry {
-        fields: entry::write(&server, shape),
+        fields: entry::write(server, shape),
         secrets,
         secrecy,
         has_shell_path: false,

@@ -31,7 +31,7 @@ impl Router<'_> {
             Err(obstacle) => outcome = Err(obstacle),
         });
         outcome?;
-        let mut fields = entry::write(&server, route.shape);
+        let mut fields = entry::write(server, route.shape);
         fields.extend(named);
         Ok(Entry { fields, secrets, secrecy, has_shell_path: false })
     }

@@ -11,7 +11,7 @@ use config::files::{self, Access, Staged};
 use config::paths;
 
 pub use backup::Backup;
-use record::{FileRecord, Record};
+use record::Record;
 
 use crate::{Result, parallel, shown};
 
@@ -139,13 +139,12 @@ impl Store {
     /// Puts a backup in the file's place. What was there is backed up in turn.
     pub fn restore(&self, file: &Path, backup: &Backup) -> Result<Outcome> {
         let change = Change::read(file)?;
-        let record = Record::load().ok();
-        let record = record.as_ref().and_then(|record| record.get(&change.real_path));
+        let record = Record::load().and_then(|record| record.get(&change.real_path));
         let change = Change {
             after: files::read_text(&backup.path)?,
             secret: backup.secret,
             private: change.before.is_none(),
-            was_secret: record.is_some_and(FileRecord::holds_secrets),
+            was_secret: record.is_ok_and(|record| record.holds_secrets()),
             ..change
         };
         self.write(&[&change]).remove(0)

@@ -1,10 +1,11 @@
 //! Which entries of which files are ours. It holds no value from any of them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use config::{files, paths};
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use crate::Result;
 use crate::route::Secrecy;
@@ -14,15 +15,15 @@ const VERSION: u32 = 1;
 #[derive(Serialize, Deserialize)]
 pub struct Record {
     version: u32,
-    /// By the file's real path.
-    files: BTreeMap<String, FileRecord>,
+    /// By the file's real path. Only those that a run touches are parsed.
+    files: BTreeMap<String, Box<RawValue>>,
 }
 
 #[derive(Serialize, Deserialize, Default, PartialEq)]
 pub struct FileRecord {
     pub claims: Vec<Claim>,
     /// By the entry's name in the file.
-    pub entries: BTreeMap<String, Written>,
+    pub entries: HashMap<String, Written>,
     /// We created this file, and have not yet carried over the servers that it hides.
     pub hides: bool,
 }
@@ -56,21 +57,22 @@ impl Record {
             Ok(Versioned { version }) if version > VERSION => {
                 format!("{} was written by a newer twmcp; upgrade this one", path.display())
             }
-            _ => {
-                format!("{} is damaged; delete it, and twmcp forgets what it wrote", path.display())
-            }
+            _ => damaged(&path),
         })?)
     }
 
-    pub fn get(&self, real_path: &Path) -> Option<&FileRecord> {
-        self.files.get(real_path.to_string_lossy().as_ref())
+    /// Empty for a file that we never wrote.
+    pub fn get(&self, real_path: &Path) -> Result<FileRecord> {
+        match self.files.get(real_path.to_string_lossy().as_ref()) {
+            Some(raw) => {
+                serde_json::from_str(raw.get()).or_else(|_| Err(damaged(&location()?).into()))
+            }
+            None => Ok(FileRecord::default()),
+        }
     }
 
-    /// Whether that changed anything.
-    pub fn set(&mut self, real_path: &Path, record: FileRecord) -> bool {
-        let changed = self.get(real_path) != Some(&record);
+    pub fn set(&mut self, real_path: &Path, record: Box<RawValue>) {
         self.files.insert(real_path.to_string_lossy().into(), record);
-        changed
     }
 
     /// Forgets the files that are gone, which keeps it small.
@@ -84,9 +86,17 @@ impl Record {
 }
 
 impl FileRecord {
+    pub fn stored(&self) -> Box<RawValue> {
+        serde_json::value::to_raw_value(self).expect("its keys are strings")
+    }
+
     pub fn holds_secrets(&self) -> bool {
         self.entries.values().any(|written| written.1 != Secrecy::None)
     }
+}
+
+fn damaged(path: &Path) -> String {
+    format!("{} is damaged; delete it, and twmcp forgets what it wrote", path.display())
 }
 
 fn location() -> Result<PathBuf> {
