@@ -151,3 +151,17 @@ fn a_file_that_changes_meanwhile_is_left_alone() {
     assert_has(&run.stderr, &["changed while twmcp worked"]);
     assert_eq!(world.read(MCP_JSON), "{}\n");
 }
+
+#[test]
+fn a_read_only_folder_keeps_its_file() {
+    let world = World::new(TWO);
+    world.write(DESKTOP, "{}");
+    let folder = DESKTOP.rsplit_once('/').unwrap().0;
+    world.chmod(folder, 0o555);
+    // Root may write anywhere.
+    if fs::write(world.path(folder).join("probe"), "").is_err() {
+        assert_has(&world.fails("compile --all"), &["Permission denied", "Written: intellij"]);
+        assert_eq!(world.read(DESKTOP), "{}");
+    }
+    world.chmod(folder, 0o755);
+}

@@ -3,8 +3,9 @@
 use std::io;
 use std::path::PathBuf;
 
+/// From the environment alone: the user database would add a tenth to a static binary.
 pub fn home() -> io::Result<PathBuf> {
-    let home = std::env::home_dir().filter(|home| home.is_absolute());
+    let home = from_variable(if cfg!(windows) { "USERPROFILE" } else { "HOME" });
     home.ok_or_else(|| io::Error::other("cannot find the home folder; set HOME"))
 }
 

@@ -72,7 +72,7 @@ def beside(
 def large_file(bench: Bench) -> Row:
     """twmcp 1.3.0 cannot merge, so the peer is the least that a script would do."""
     history = [{"display": f"prompt {at} " * 8, "pastedContents": {}} for at in range(100)]
-    state = {"projects": {f"/src/{at}": {"history": history} for at in range(270)}}
+    state = {"projects": {f"/src/{at}": {"history": history} for at in range(320)}}
     rewrite = (
         "import json,sys; d=json.load(open(p:=sys.argv[1])); json.dump(d,open(p,'w'),indent=2)"
     )
