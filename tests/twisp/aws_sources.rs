@@ -2,6 +2,8 @@
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
+use std::thread;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use testkit::stand_in::KEY;
@@ -76,6 +78,32 @@ fn an_sso_session_is_refreshed_and_written_back() {
     let login = cached(&world, SESSION_CACHE);
     assert_eq!((&login["refreshToken"], &login["unknown"]), (&json!("SECRET-next"), &json!([1])));
     assert_eq!(fs::metadata(path).unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[test]
+fn bridges_that_start_together_spend_a_refresh_token_once() {
+    let world = sso_world();
+    world.sandbox.write(SESSION_CACHE, sso_login(&world, "cached", -1).to_string());
+    world.on("/token", |_| {
+        // Time for the others to find the token expired too.
+        thread::sleep(Duration::from_millis(300));
+        None
+    });
+    thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| assert_eq!(world.identity(&WORK).unwrap(), "tmp-1-Dev-refreshed"));
+        }
+    });
+    assert_eq!(world.requests("/token").len(), 1);
+}
+
+#[test]
+fn a_refresh_token_is_not_spent_when_the_next_cannot_be_kept() {
+    let world = sso_world();
+    let path = world.sandbox.write(SESSION_CACHE, sso_login(&world, "cached", -1).to_string());
+    fs::set_permissions(path, Permissions::from_mode(0o400)).unwrap();
+    says(&world.identity(&WORK).unwrap_err(), "read-only");
+    assert!(world.requests("/token").is_empty());
 }
 
 #[test]

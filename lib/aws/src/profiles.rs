@@ -139,6 +139,7 @@ fn read(path: &Path) -> Result<Vec<(String, Settings)>> {
         .map_err(|line| format!("{}:{line}: the section header has no `]`", path.display()))
 }
 
+/// Without `HOME`, as some clients start us, the user database names the folder.
 pub fn in_home(relative: &str) -> PathBuf {
     env::home_dir().unwrap_or_else(|| "/nonexistent".into()).join(relative)
 }

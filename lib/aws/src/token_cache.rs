@@ -1,5 +1,6 @@
 //! The cache files of `aws sso login` and `aws login`, which other programs share.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -53,11 +54,18 @@ impl TokenCache {
             let expiry = expiry(&login).map_err(|fault| format!("{fault}: {}", self.expired))?;
             Ok::<_, String>((login, clock.until(expiry)))
         };
+        let _turn = match read()? {
+            (login, left) if left > REFRESH_AHEAD => return Ok(login),
+            _ => self.wait_for_turn(),
+        };
         let (login, left) = read()?;
         if left > REFRESH_AHEAD {
             return Ok(login);
         }
-        refresh(login).and_then(|login| self.write(login)).or_else(|error| {
+        // A refresh spends the old token, so first make sure that the new one can be kept.
+        let refreshed =
+            self.stage(&login).and_then(|_| refresh(login)).and_then(|login| self.write(login));
+        refreshed.or_else(|error| {
             // The old token may have time left, or another program may have refreshed it first.
             let (login, left) = read()?;
             if left.is_zero() { Err(error) } else { Ok(login) }
@@ -70,9 +78,17 @@ impl TokenCache {
     }
 
     fn write(&self, login: Document) -> Result<Document> {
-        Staged::new(&self.path, login.value.to_string().as_bytes(), Access::Unchanged)
-            .and_then(Staged::replace)
-            .map_err(|error| error.to_string())?;
+        self.stage(&login)?.replace().map_err(|error| error.to_string())?;
         Ok(login)
+    }
+
+    fn stage(&self, login: &Document) -> Result<Staged> {
+        Staged::new(&self.path, login.value.to_string().as_bytes(), Access::Unchanged)
+            .map_err(|error| format!("cannot refresh the AWS login: {error}"))
+    }
+
+    /// Locks the folder, where the system can, so that no file of ours lies among the CLI's.
+    fn wait_for_turn(&self) -> Option<File> {
+        File::open(self.path.parent()?).ok().filter(|folder| folder.lock().is_ok())
     }
 }
