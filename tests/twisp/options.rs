@@ -3,10 +3,11 @@
 use std::io::Write;
 use std::process::Stdio;
 
+use serde_json::json;
 use testkit::Run;
 use testkit::stand_in::{Answer, CA_FILE};
 
-use crate::world::{KEYS, TOKEN, World, refusal, says};
+use crate::world::{KEYS, TOKEN, World, open, refusal, says};
 
 #[test]
 fn version_and_help_come_before_validation() {
@@ -90,6 +91,19 @@ fn loopback_is_never_proxied() {
     assert_eq!(world.identity(&[TOKEN, ("TWISP_MCP_URL", &url)]).unwrap(), "static");
     // A proxy would have been sent the whole URL.
     assert!(world.web.seen(|request| request.target != "/mcp").is_empty());
+}
+
+#[test]
+fn no_proxy_exempts_a_host() {
+    for (exempt, proxied) in [("other.test", true), ("other.test, 127.1", false)] {
+        let world = World::new();
+        // To us this is a name. The resolver makes loopback of it without asking anyone.
+        let url = world.fill("{url}/graphql").replace("127.0.0.1", "127.1");
+        let mut client =
+            open(&mut world.command(&[("TWISP_ENDPOINT", &url), ("no_proxy", exempt)]));
+        client.call("graphql_execute", json!({ "query": "{a}" }));
+        assert_eq!(world.web.expect(|_| true).target, if proxied { &url } else { "/graphql" });
+    }
 }
 
 #[test]

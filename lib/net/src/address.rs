@@ -14,10 +14,18 @@ pub fn is_loopback(url: &Uri) -> bool {
 /// The URL without the parts that may hold a secret: userinfo, query and fragment.
 pub fn redact(url: &str) -> String {
     let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + "://".len()));
+    let rest = after_raw_password(rest).unwrap_or(rest);
     let rest = rest.split(['?', '#']).next().unwrap_or_default();
     let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
     let host = authority.rsplit('@').next().unwrap_or_default();
     format!("{scheme}{host}{path}")
+}
+
+/// A password with an unescaped `/`, `?` or `#` ends the authority early, on a port that is no number.
+fn after_raw_password(rest: &str) -> Option<&str> {
+    let (_, port) =
+        rest.split(['/', '?', '#']).next()?.rsplit([']', '@']).next()?.split_once(':')?;
+    port.parse::<u16>().is_err().then_some(rest.rsplit_once('@')?.1)
 }
 
 /// The address that a host spells out, if it is not a name.
@@ -43,5 +51,11 @@ mod tests {
     fn secrets_are_cut_from_urls() {
         assert_eq!(redact("https://me:p@ss@host:8/a@b?key=1#x"), "https://host:8/a@b");
         assert_eq!(redact("me:pass@host?key=1"), "host");
+        for password in ["pa/ss", "/pass", "pa#ss", "pa?s@s"] {
+            assert_eq!(redact(&format!("https://me:{password}@host/a?key=1")), "https://host/a");
+        }
+        for url in ["http://[::1]/@me/a", "http://[::1]:8/@me/a", "https://host/a:b@c"] {
+            assert_eq!(redact(url), url);
+        }
     }
 }
