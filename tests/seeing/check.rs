@@ -111,6 +111,21 @@ fn a_remote_server_that_fails_says_why() {
 }
 
 #[test]
+fn a_url_that_works_only_as_sse_gets_a_warning_unless_its_type_says_so() {
+    let world = World::new("");
+    let gateway = world.gateway(&[]);
+    let url = gateway.service.at("/example").url;
+    let world = World::new(&format!(
+        "servers.wrong = {{ type = 'http', url = '{url}/sse' }}\n\
+         servers.told = {{ type = 'sse', url = '{url}/sse' }}\n\
+         servers.plain.url = '{url}'"
+    ));
+    let reports = json_of(&world.wmcp(&["check", "--json"]).exits(0));
+    assert_has(reports[0]["warnings"][0].as_str().unwrap(), &["set `type = \"sse\"`"]);
+    assert_eq!([&reports[1]["warnings"], &reports[2]["warnings"]], [&json!([]); 2]);
+}
+
+#[test]
 fn a_childs_words_cannot_steer_the_terminal() {
     let world = World::new(&shell("a", r"printf '\033[2J\302\233x\rover\n' >&2"));
     let run = world.wmcp(&["check"]).exits(1);

@@ -106,6 +106,11 @@ impl Report {
         inspector.connect().map_err(explained)?;
         self.connect_ms = Some(began.elapsed().as_millis() as u64);
         self.revision = inspector.revision().map(mcp::Revision::name);
+        if inspector.fell_back_to_sse() {
+            let advice =
+                r#"this URL speaks only SSE, which not every agent tries; set `type = "sse"`"#;
+            self.warnings.push(advice.into());
+        }
 
         let tools = inspector
             .tools()

@@ -53,6 +53,10 @@ impl Inspector {
             .map_or(Some(Revision::STATELESS), |upstream| upstream.status().revision)
     }
 
+    pub fn fell_back_to_sse(&self) -> bool {
+        self.launched.upstream.as_ref().is_some_and(|upstream| upstream.fell_back_to_sse())
+    }
+
     pub fn tools(&self) -> Result<Vec<Raw>, Error> {
         let offers_tools = self.connect()?.capabilities.get("tools").is_some();
         match page::all(&*self.launched.server, method::LIST_TOOLS, "tools", &self.context) {

@@ -2,6 +2,7 @@
 
 use std::process::Command;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use mcp::mirror::Mirrors;
@@ -95,7 +96,9 @@ impl Opener<'_> {
         let router = Router::open(self.home, |router| Ok(remote::open_streamable(target, router)))?;
         self.open(router, opening).or_else(|failure| match failure.kind {
             Kind::Unknown if opening != Opening::HandshakeOnly => {
-                self.open_sse(target, self.soon(SSE_FALLBACK_PATIENCE)).map_err(|_| failure.error)
+                let greeting = self.open_sse(target, self.soon(SSE_FALLBACK_PATIENCE));
+                self.home.fell_back_to_sse.store(greeting.is_ok(), Relaxed);
+                greeting.map_err(|_| failure.error)
             }
             _ => Err(failure.error),
         })

@@ -1,5 +1,6 @@
 //! What all connections to one server have in common.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use mcp::sync::Lock;
@@ -13,6 +14,7 @@ pub struct Home {
     pub target: Target,
     pub options: Options,
     pub events: Events,
+    pub fell_back_to_sse: AtomicBool,
     roots_habit: Mutex<Habit>,
     /// The one client, where the server is not shared.
     sole_client: Mutex<Option<Arc<Client>>>,
@@ -24,6 +26,7 @@ impl Home {
             target,
             options,
             events: Events::default(),
+            fell_back_to_sse: AtomicBool::new(false),
             roots_habit: Mutex::default(),
             sole_client: Mutex::default(),
         }

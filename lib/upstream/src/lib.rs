@@ -24,6 +24,7 @@ mod threads;
 
 use std::process::Command;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use mcp::{
@@ -125,6 +126,11 @@ impl Upstream {
 
     pub fn status(&self) -> Status {
         self.pool.status()
+    }
+
+    /// Whether a URL that was tried as Streamable HTTP answered only as an event stream.
+    pub fn fell_back_to_sse(&self) -> bool {
+        self.pool.home.fell_back_to_sse.load(Relaxed)
     }
 
     fn attempt(&self, request: &Request, context: &Context) -> Result<Outcome, Failure> {

@@ -234,6 +234,7 @@ fn explain(refusal: &Refused) -> Refusal {
             "it offers no event stream there; try `type = \"http\"`"
         }
         400 | 404 | 405 => "check the URL's path and the server's `type`",
+        407 => "the proxy wants a user name and password in its URL",
         429 => "it asks for fewer requests",
         508 => "it points back at the gateway",
         _ => "the fault is on its side",
