@@ -114,7 +114,7 @@ fn failures_carry_their_cause_and_are_not_repeated() {
     let world = World::new();
     let mut client = open(&mut world.command(&[("TWISP_BEARER_TOKEN", "local.SECRET")]));
     let cases: [(fn() -> Answer, _); 5] = [
-        (|| Answer::new(403, "local.SECRET is revoked"), "HTTP 403: [hidden] is revoked"),
+        (|| Answer::new(403, "local.SECRET is revoked"), "HTTP 403: *** is revoked"),
         (|| Answer::new(307, "").header("Location", "/mcp"), "HTTP 307"),
         (|| Answer::new(200, "<html>"), "not JSON"),
         (|| Answer::new(200, "[]"), "neither data nor errors"),

@@ -11,8 +11,6 @@ use crate::ACCOUNT_HEADER;
 
 pub const TOOL: &str = "graphql_execute";
 const DEADLINE: Duration = Duration::from_secs(120);
-/// A shorter credential is a placeholder, and hiding it would garble an error page.
-const SHORTEST_SECRET: usize = 8;
 
 pub struct Endpoint {
     url: String,
@@ -72,9 +70,8 @@ impl Endpoint {
             format!("the GraphQL request failed: {}", net::describe(&self.url, &error))
         })?;
         if status != 200 {
-            let secrets = self.bearer_token.iter().chain(&self.api_key);
-            let body = (secrets.filter(|secret| secret.len() >= SHORTEST_SECRET))
-                .fold(body, |body, secret| body.replace(secret, "[hidden]"));
+            let secrets: Vec<_> = self.bearer_token.iter().chain(&self.api_key).cloned().collect();
+            let body = upstream::masked(&body, &secrets);
             return Err(format!("the GraphQL endpoint answered HTTP {status}: {body}"));
         }
         result(&body)

@@ -7,10 +7,7 @@ use std::process::Command;
 /// The file that a shell would run for this path.
 #[cfg(unix)]
 pub fn executable(path: &Path) -> Option<PathBuf> {
-    use std::os::unix::fs::PermissionsExt;
-
-    let found = path.metadata().ok()?;
-    (found.is_file() && found.permissions().mode() & 0o111 != 0).then(|| path.to_owned())
+    config::files::is_executable(path).then(|| path.to_owned())
 }
 
 #[cfg(windows)]
