@@ -75,9 +75,16 @@ fn a_server_that_leaves_and_returns_serves_its_old_clients() {
 fn a_question_that_its_client_has_given_up_keeps_no_old_child() {
     let gateway = Gateway::with(&trouble("a", "stateless", ""));
     let mut client = gateway.client("a", HANDSHAKE);
+    let mut other = gateway.client("a", STATELESS);
+    let paused = other.call("ask", elicit("Name?"));
     let (child, call) = (pid(&mut client), client.begin_call("ask", elicit("Name?")));
     client.expect("elicitation/create");
     client.cancel(&call);
+    // The child has given both calls the same state.
+    let mut retry = json!({ "name": "ask", "arguments": elicit("Name?") });
+    retry["requestState"] = paused["result"]["requestState"].clone();
+    retry["inputResponses"]["question"] = json!({});
+    assert_eq!(text_of(&other.request("tools/call", retry)), "{}");
     gateway.sandbox.write(CONFIG, trouble("a", "stateless", "env.NEW = '1'"));
     eventually("the old child stops", || !is_running(child));
 }

@@ -49,6 +49,10 @@ impl Pause {
     }
 }
 
+fn live_call(context: &Context) -> Option<Weak<dyn Peer>> {
+    context.peer.as_ref().filter(|_| context.client.answers_live()).map(Arc::downgrade)
+}
+
 fn fingerprint(request: &Request, state: &str) -> u64 {
     let subject = request.subject_key().and_then(|key| request.params.get::<String>(key));
     BuildHasherDefault::<DefaultHasher>::new().hash_one((&request.method, subject, state))
@@ -110,7 +114,7 @@ impl Slot {
             return;
         }
         let (pauses, old) = (Arc::downgrade(&self.pauses), Arc::downgrade(&old));
-        let _ = thread::Builder::new().spawn(move || {
+        let _ = thread::Builder::new().name("let-go".into()).spawn(move || {
             while let Some(pauses) = pauses.upgrade().filter(|_| old.strong_count() > 0) {
                 pauses.locked().retain(Pause::may_resume);
                 thread::sleep(SWEEP_INTERVAL);
@@ -118,9 +122,13 @@ impl Slot {
         });
     }
 
-    fn resume(&self, call: u64) -> Option<Arc<dyn Server>> {
+    /// A server may give many calls the same state, so a live call takes no pause but its own.
+    fn resume(&self, call: u64, context: &Context) -> Option<Arc<dyn Server>> {
+        let address = |call: Option<&Weak<dyn Peer>>| call.map(|call| call.as_ptr().addr());
+        let own = address(live_call(context).as_ref());
         let mut pauses = self.pauses.locked();
-        let index = pauses.iter().rposition(|pause| pause.call == call)?;
+        let index = (pauses.iter())
+            .rposition(|pause| pause.call == call && address(pause.live_call.as_ref()) == own)?;
         pauses.remove(index).map(|pause| pause.server)
     }
 
@@ -152,14 +160,16 @@ impl Server for Slot {
     }
 
     fn call(&self, request: &Request, context: &Context) -> Outcome {
-        let resumed =
-            context.retry.state.as_ref().and_then(|state| self.resume(fingerprint(request, state)));
+        let resumed = context
+            .retry
+            .state
+            .as_ref()
+            .and_then(|state| self.resume(fingerprint(request, state), context));
         let server = resumed.unwrap_or_else(|| self.server());
         let outcome = server.call(request, context);
         if let Some(state) =
             outcome.as_ref().err().and_then(|error| error.needs.as_ref()?.state.as_ref())
         {
-            let live_call = context.peer.as_ref().filter(|_| context.client.answers_live());
             let mut pauses = self.pauses.locked();
             if pauses.len() == MAX_PAUSES {
                 pauses.pop_front();
@@ -168,7 +178,7 @@ impl Server for Slot {
                 call: fingerprint(request, state),
                 server,
                 since: Instant::now(),
-                live_call: live_call.map(Arc::downgrade),
+                live_call: live_call(context),
             });
         }
         outcome

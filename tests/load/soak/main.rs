@@ -101,7 +101,11 @@ fn main() {
     for (which, (name, service)) in services.iter().enumerate() {
         let (before, peak, after) = (before[which], peaks[which], after[which]);
         println!("{name}\n  before {before}\n  peak   {peak}\n  after  {after}");
-        assert!(after.is_back_at(before, RETAINED_KB), "the {name} has kept too much");
+        assert!(
+            after.is_back_at(before, RETAINED_KB),
+            "the {name} has kept too much: {:?}",
+            usage::thread_names(ids[which])
+        );
         assert!(!service.log().contains("panicked"), "{}", service.log());
     }
     assert!(tally.count(visit::ANSWERED) > made / 2, "too few calls have succeeded");

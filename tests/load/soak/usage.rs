@@ -53,6 +53,12 @@ impl fmt::Display for Usage {
     }
 }
 
+pub fn thread_names(process: u32) -> Vec<String> {
+    let threads = fs::read_dir(format!("/proc/{process}/task")).unwrap().flatten();
+    let names = threads.filter_map(|thread| fs::read_to_string(thread.path().join("comm")).ok());
+    names.map(|name| name.trim().to_owned()).collect()
+}
+
 /// Zombies too.
 pub fn children(parent: u32) -> Vec<u32> {
     let parent_of = |process: u32| {
