@@ -41,14 +41,14 @@ pub fn agents(args: &Args) -> cli::Result {
 
 pub fn servers(args: &Args) -> cli::Result {
     let mut servers = load(args)?.map(|config| server_types(&config)).unwrap_or_default();
-    servers.sort();
+    servers.sort_by_cached_key(|(name, _)| name.clone());
     let rows = servers.into_iter().map(|(name, kind)| json!({"name": name, "type": kind}));
     print(args, &["Server", "Type"], rows.collect())
 }
 
 pub fn profiles(args: &Args) -> cli::Result {
     let mut profiles = load(args)?.map(|config| config.profiles().to_vec()).unwrap_or_default();
-    profiles.sort();
+    profiles.sort_by_cached_key(|(name, _)| name.clone());
     let rows =
         profiles.into_iter().map(|(name, servers)| json!({"name": name, "servers": servers}));
     print(args, &["Profile", "Servers"], rows.collect())

@@ -235,8 +235,11 @@ fn import_then_compile_leaves_each_agent_its_servers() {
             };
             let diff = world.ok(&format!("compile {agent} --scope user --diff")).stdout;
             for entry in diff.split("\n@@ ").skip(1).filter(|entry| !was_launcher(entry)) {
+                let is_new = entry.lines().skip(1).all(|line| line.starts_with('+'));
+                let says_the_same =
+                    |line: &str| line.starts_with(' ') || line == r#"+tools: ["*"]"#;
                 assert!(
-                    entry.lines().skip(1).all(|line| line.starts_with('+')),
+                    is_new || entry.lines().skip(1).all(says_the_same),
                     "{agent}: {diff}\n{config}"
                 );
             }

@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use config::secret;
 use serde_json::Value;
 
+use crate::sort;
+
 /// What to hide besides known secrets and whatever looks like a credential.
 #[derive(Clone, Copy)]
 pub enum Caution<'a> {
@@ -63,7 +65,7 @@ impl Mask {
                 spans.extend(text.match_indices(spelling).map(|(at, found)| at..at + found.len()));
             }
         }
-        spans.sort_by_key(|span| (span.start, std::cmp::Reverse(span.end)));
+        sort(&mut spans, |span| span.start);
         let (mut masked, mut done) = (String::new(), 0);
         for span in spans {
             if span.start >= done {

@@ -128,7 +128,7 @@ impl Config {
     }
 
     /// Every server in the file's order, even those that are faulty or have `enabled = false`.
-    pub fn server_names(&self) -> impl Iterator<Item = &str> {
+    pub fn server_names(&self) -> impl ExactSizeIterator<Item = &str> {
         self.schema.servers.iter().map(|(name, _)| name.as_str())
     }
 

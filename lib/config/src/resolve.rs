@@ -1,5 +1,6 @@
 //! From a server as written to one that can be started.
 
+use std::collections::HashSet;
 use std::env::VarError;
 use std::path::PathBuf;
 
@@ -39,8 +40,9 @@ impl Config {
         if !unresolved.is_empty() {
             return Err(Error::Unresolved(unresolved));
         }
-        secrets.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
-        secrets.dedup();
+        let mut seen = HashSet::new();
+        secrets.retain(|secret| seen.insert(secret.clone()));
+        secrets.sort_by_cached_key(|secret| usize::MAX - secret.len());
         fault.map_or(Ok(Server { secrets, ..server }), Err)
     }
 

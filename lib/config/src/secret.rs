@@ -121,7 +121,7 @@ pub fn suspect<'a>(label: &'a str, value: &'a str) -> Vec<Found<'a>> {
             found.push(Found { name: "key", range });
         }
     }
-    found.sort_by_key(|it| it.range.start);
+    found.sort_by_cached_key(|it| it.range.start);
     found
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use config::{files, paths};
 
 use super::{Place, ROWS, Row};
-use crate::Result;
+use crate::{Result, sort};
 
 /// The system whose agents are meant: this one, or Windows as seen from WSL.
 ///
@@ -43,7 +43,10 @@ impl Side {
     /// The user files that the agent may have; the one to write comes first.
     pub fn user_files(&self, row: &Row) -> Vec<PathBuf> {
         let mut places = self.places(row);
-        places.sort_by_cached_key(|(folder, file)| (!file.exists(), !folder.exists()));
+        sort(
+            &mut places,
+            |(folder, file)| if file.exists() { 0 } else { 1 + usize::from(!folder.exists()) },
+        );
         places.into_iter().map(|(_, file)| file).collect()
     }
 
@@ -118,7 +121,7 @@ impl Side {
 /// The project files that the agent may have; the one to write comes first.
 pub fn project_files(row: &Row) -> Vec<PathBuf> {
     let mut found: Vec<_> = row.project.iter().map(|name| join(PathBuf::new(), name)).collect();
-    found.sort_by_key(|file| !file.exists());
+    sort(&mut found, |file| usize::from(!file.exists()));
     found
 }
 

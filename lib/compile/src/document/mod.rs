@@ -10,7 +10,7 @@ use std::path::Path;
 use config::line_of;
 use serde_json::Value;
 
-use crate::Result;
+use crate::{Result, sort};
 
 pub type Map = serde_json::Map<String, Value>;
 
@@ -102,7 +102,8 @@ impl<'a> Document<'a> {
             let edits = pending.iter().map(|(name, new)| (name.as_str(), new.as_ref()));
             splices.extend(tree.edit(&edits.collect::<Vec<_>>()));
         }
-        splices.sort_by_key(|(range, _)| (range.start, range.end));
+        // An insertion goes before a removal that starts at the same place.
+        sort(&mut splices, |(range, _)| 2 * range.start + usize::from(!range.is_empty()));
         let (mut edited, mut done) = (String::with_capacity(text.len()) + bom, 0);
         for (range, replacement) in splices {
             edited += &text[done..range.start.max(done)];

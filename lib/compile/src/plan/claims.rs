@@ -8,10 +8,10 @@ use config::{Scope, Secrets, Via};
 
 use super::merge::Merge;
 use super::{Context, Destination};
-use crate::Notes;
 use crate::route::{Entry, Fault, Route};
 use crate::store::real_path;
 use crate::store::record::Claim;
+use crate::{Notes, sort};
 
 /// The claims on one file.
 pub(super) struct Claims<'a> {
@@ -59,8 +59,11 @@ impl<'a> Claims<'a> {
                 claims.released.extend(claim.servers.iter().map(String::as_str));
             }
         }
-        let position = |name| context.roster.agents().iter().position(|agent| agent.name() == name);
-        claims.claimants.sort_by_key(|it| (it.is_companion, position(it.route.agent)));
+        let agents = context.roster.agents();
+        sort(&mut claims.claimants, |claimant| {
+            let position = agents.iter().position(|agent| agent.name() == claimant.route.agent);
+            position.unwrap_or(0) + if claimant.is_companion { agents.len() } else { 0 }
+        });
         claims
     }
 
@@ -78,7 +81,6 @@ impl<'a> Claims<'a> {
             secrets: route.secrets.to_string(),
             servers,
         }));
-        claims.sort_by_cached_key(|claim| format!("{} {}", claim.config, claim.agent));
         claims
     }
 
@@ -107,7 +109,9 @@ impl<'a> Claims<'a> {
         }
         let wanted_now = wanting.iter().any(|(_, entry)| entry.is_some());
         let Some(&(Route { agent, shape, .. }, _)) = wanting.first() else {
-            if !is_selected && !is_switched_off {
+            if is_selected && is_switched_off && selected.len() < config.server_names().len() {
+                notes.list("left out".into(), name, ": the config says `enabled = false`");
+            } else if !is_selected && !is_switched_off {
                 merge.unselected.insert(merge.shape.entry_name(name));
             }
             return;

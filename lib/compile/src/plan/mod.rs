@@ -17,7 +17,7 @@ use crate::agents::{Agent, Roster, Target};
 use crate::route::{Fault, Purpose, Route, Router};
 use crate::store::record::Record;
 use crate::store::{Outcome, Store, real_path};
-use crate::{Notes, Result, parallel, shown};
+use crate::{Notes, Result, parallel, shown, sort};
 
 const SERVERS_WORTH_A_THREAD: usize = 30;
 
@@ -154,12 +154,12 @@ impl<'a> Context<'a> {
             }
         }
         for destination in &mut destinations {
-            destination.writers.sort_by_key(|(_, target)| target.is_companion);
+            sort(&mut destination.writers, |(_, target)| usize::from(target.is_companion));
             destination.writers.dedup_by_key(|(agent, _)| agent.name().to_owned());
         }
         // A shared file stands where its owner does.
         let position = |name: &str| self.request.agents.iter().position(|it| it.name() == name);
-        destinations.sort_by_key(|it| position(it.writers[0].0.name()));
+        sort(&mut destinations, |it| position(it.writers[0].0.name()).unwrap_or(0));
         Ok(destinations)
     }
 

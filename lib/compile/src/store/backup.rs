@@ -6,8 +6,8 @@ use std::time::SystemTime;
 
 use config::{files, paths};
 
-use crate::Result;
 use crate::entry::stable_hash;
+use crate::{Result, sort};
 
 /// Besides the very first, which is the file as it was before twmcp.
 const KEPT: usize = 10;
@@ -15,7 +15,7 @@ const SECRET_MARK: &str = ".secret";
 
 pub struct Backup {
     pub path: PathBuf,
-    number: u64,
+    number: usize,
     /// Whether it held secrets that we had put there.
     pub(super) secret: bool,
 }
@@ -30,7 +30,7 @@ impl Backup {
             let number = name.trim_end_matches(SECRET_MARK).parse().ok()?;
             Some(Backup { path: entry.path(), number, secret: name.ends_with(SECRET_MARK) })
         }));
-        backups.sort_by_key(|backup| std::cmp::Reverse(backup.number));
+        sort(&mut backups, |backup| usize::MAX - backup.number);
         Ok(backups)
     }
 
