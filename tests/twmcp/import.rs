@@ -163,3 +163,24 @@ fn extract_reads_every_wrapper_and_keeps_what_it_does_not_know() {
         assert_has(&world.fails("extract in.json"), &[expected]);
     }
 }
+
+#[test]
+fn an_entry_that_forbids_tools_is_not_overshadowed() {
+    let world = World::default();
+    world.write(
+        ".gemini/settings.json",
+        r#"{"mcpServers": {"db": {"command": "x", "excludeTools": ["drop"]}}}"#,
+    );
+    world.ok("import");
+    assert_eq!(world.preview("gemini-cli"), json!({}));
+    assert_eq!(world.preview("cursor")["db"]["command"], "x");
+}
+
+#[test]
+fn text_that_only_we_would_expand_stays_text() {
+    let world = World::default();
+    let servers = json!({"a": {"type": "local", "command": ["x", "${A} $${B}"]}});
+    world.write("project/opencode.json", json!({"mcp": servers}).to_string());
+    world.ok("import opencode");
+    assert_eq!(world.preview("opencode"), servers);
+}

@@ -138,3 +138,17 @@ fn a_barer_shell_does_not_narrow_an_entrys_path() {
         assert_eq!(world.servers(MCP_JSON)["a"]["env"]["PATH"], expected);
     }
 }
+
+#[test]
+fn a_reference_that_would_not_deliver_goes_through_wmcp() {
+    for (agent, name) in
+        [("claude-code", "NPM_TOKEN"), ("gemini-cli", "DOLLAR"), ("opencode", "QUOTE")]
+    {
+        let config = format!("[servers.a]\nurl = 'https://h'\nheaders.X = '${{{name}}}'");
+        let world = World::with_secrets(&config, "NPM_TOKEN=t\nDOLLAR=a$b\nQUOTE=a\"b");
+        assert_has(
+            &world.ok(&format!("compile {agent} --secrets reference")).stderr,
+            &["routed 'a'"],
+        );
+    }
+}

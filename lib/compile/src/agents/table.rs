@@ -125,7 +125,18 @@ pub static ROWS: &[Row] = &[
         shape: Shape {
             names: Names::Except("workspace"),
             tools: Tools::Removed,
-            variables: Some(BRACES),
+            variables: Some(Variables {
+                quirk: Quirk::Withholds(&[
+                    "ANTHROPIC_",
+                    "CLAUDE_CODE_",
+                    "AZURE_CLIENT_SECRET",
+                    "NPM_TOKEN",
+                    "NODE_AUTH_TOKEN",
+                    "PYPI_TOKEN",
+                    "CARGO_REGISTRY_TOKEN",
+                ]),
+                ..BRACES
+            }),
             ..TYPED
         },
         ..ROW

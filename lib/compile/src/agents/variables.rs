@@ -25,6 +25,8 @@ pub enum Quirk {
     BeforeParsing,
     /// Nothing is expanded. Separate keys name the variables that stand for whole values.
     ByName,
+    /// A remote server gets nothing for a variable whose name starts with one of these.
+    Withholds(&'static [&'static str]),
 }
 
 impl Variables {
@@ -47,9 +49,13 @@ impl Variables {
         Some(text.into())
     }
 
-    /// Whether a reference to a variable that holds `value` delivers it unchanged.
-    pub fn delivers(&self, field: Field, value: &str) -> bool {
+    /// Whether a reference to `name`, which holds `value` as far as we know, delivers it unchanged.
+    pub fn delivers(&self, field: Field, name: &str, value: &str) -> bool {
         match self.quirk {
+            Quirk::Withholds(names) => {
+                !matches!(field, Field::Url | Field::Header)
+                    || !names.iter().any(|it| name.starts_with(it))
+            }
             Quirk::BeforeParsing => !value.contains(|c: char| c.is_control() || "\"\\".contains(c)),
             _ => !(self.expands_twice(field) && value.contains('$')),
         }
@@ -66,40 +72,37 @@ impl Variables {
         if !self.expands(field) {
             return template::escape(text);
         }
-        let (mut read, mut rest) = (String::new(), text);
+        let (mut read, mut literal, mut rest) = (String::new(), String::new(), text);
         while let Some(next) = rest.chars().next() {
-            let (piece, length) = if self.sigils().iter().any(|sigil| rest.starts_with(sigil)) {
-                match rest.find('}') {
-                    Some(end) => (self.read_reference(&rest[..=end], foreign), end + 1),
-                    None => (template::escape(rest), rest.len()),
-                }
-            } else if self.expands_twice(field) && rest.starts_with(r"\$") {
-                ("$".into(), 2)
-            } else if let Some(name) = rest.strip_prefix('$').and_then(template::leading_name)
-                && self.bare
-                && is_likely_set(name)
-            {
-                (format!("${{{name}}}"), name.len() + 1)
-            } else {
-                (next.into(), next.len_utf8())
+            let Some((variable, length)) = self.variable_at(rest, foreign) else {
+                let escaped = self.expands_twice(field) && rest.starts_with(r"\$");
+                literal.push(if escaped { '$' } else { next });
+                rest = &rest[next.len_utf8() + usize::from(escaped)..];
+                continue;
             };
-            read += &piece;
+            // In a template, a `$` before a variable would escape it.
+            foreign.extend(literal.ends_with('$').then(|| rest[..length].into()));
+            read += &(template::escape(&std::mem::take(&mut literal)) + &variable);
             rest = &rest[length..];
         }
-        read
+        read + &template::escape(&literal)
     }
 
-    fn read_reference(&self, reference: &str, foreign: &mut Vec<String>) -> String {
-        let ours = reference.strip_prefix(self.open).map(|inside| format!("${{{inside}"));
-        match ours.filter(|ours| template::variable(ours).is_some()) {
-            Some(ours) => ours,
-            None if reference == "${userHome}" => "${HOME}".into(),
-            None => {
-                // With plain braces, what is no variable is text to the agent too.
-                foreign.extend((self.open != "${").then(|| reference.into()));
-                template::escape(reference)
-            }
+    /// The reference that `text` starts with, in our syntax, and its length in the agent's.
+    fn variable_at(&self, text: &str, foreign: &mut Vec<String>) -> Option<(String, usize)> {
+        if let Some(name) = text.strip_prefix('$').and_then(template::leading_name) {
+            return (self.bare && is_likely_set(name))
+                .then(|| (format!("${{{name}}}"), name.len() + 1));
         }
+        let sigil = self.sigils().iter().find(|sigil| text.starts_with(*sigil))?;
+        let end = sigil.len() + text[sigil.len()..].find(['{', '}'])?;
+        let reference = Some(&text[..=end]).filter(|reference| reference.ends_with('}'))?;
+        let ours = reference.strip_prefix(self.open).map(|inside| format!("${{{inside}"));
+        let ours = ours.or((reference == "${userHome}").then(|| "${HOME}".into()));
+        let ours = ours.filter(|ours| template::variable(ours).is_some());
+        // With plain braces, what is no variable is text to the agent too.
+        foreign.extend((ours.is_none() && self.open != "${").then(|| reference.into()));
+        ours.map(|ours| (ours, reference.len()))
     }
 
     fn sigils(&self) -> &'static [&'static str] {

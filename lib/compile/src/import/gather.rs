@@ -13,6 +13,8 @@ use crate::store::real_path;
 use crate::store::record::Record;
 use crate::{Notes, Result, shown};
 
+const DENY_LISTS: &[&str] = &["disabledTools", "excludeTools", "disabled_tools"];
+
 /// One file's idea of a server.
 pub struct Sighting {
     /// `None` in a file that no agent of this machine reads.
@@ -20,6 +22,9 @@ pub struct Sighting {
     pub file: String,
     /// `None` if the config cannot express it.
     pub reading: Option<Reading>,
+    /// Whether a compile would write another file, whose entry would win over this one and lack
+    /// its list of forbidden tools.
+    pub would_be_unfenced: bool,
 }
 
 #[derive(Default)]
@@ -32,6 +37,7 @@ pub struct Gathered {
 }
 
 struct Gatherer<'a> {
+    roster: &'a Roster<'a>,
     gathered: Gathered,
     record: Record,
     gateway_token: Option<String>,
@@ -41,14 +47,15 @@ struct Gatherer<'a> {
 /// Each operand is an agent or a file. None stands for the agents of `--all`.
 pub fn gather(roster: &Roster, operands: &[String], notes: &mut Notes) -> Result<Gathered> {
     let (record, gateway_token) = (Record::load()?, gateway::existing_token()?);
-    let mut gatherer = Gatherer { gathered: Gathered::default(), record, gateway_token, notes };
+    let mut gatherer =
+        Gatherer { roster, gathered: Gathered::default(), record, gateway_token, notes };
     if operands.is_empty() {
-        roster.all().into_iter().try_for_each(|agent| gatherer.agent(roster, agent))?;
+        roster.all().into_iter().try_for_each(|agent| gatherer.agent(agent))?;
     }
     for operand in operands {
         let path = Path::new(operand);
         match roster.find(operand) {
-            Ok(agent) => gatherer.agent(roster, agent)?,
+            Ok(agent) => gatherer.agent(agent)?,
             Err(unknown) if !path.exists() && !operand.contains(['/', '.']) => return Err(unknown),
             Err(_) => {
                 let (text, real) = (files::read_text(path)?, real_path(path));
@@ -69,8 +76,8 @@ pub fn gather(roster: &Roster, operands: &[String], notes: &mut Notes) -> Result
 
 impl Gatherer<'_> {
     /// A file that cannot be read stops no other.
-    fn agent(&mut self, roster: &Roster, agent: &Agent) -> Result<()> {
-        for path in roster.sources(agent)?.iter().filter(|path| path.exists()) {
+    fn agent(&mut self, agent: &Agent) -> Result<()> {
+        for path in self.roster.sources(agent)?.iter().filter(|path| path.exists()) {
             let text = files::read_text(path).map_err(Into::into);
             if let Err(error) =
                 text.and_then(|text| self.file(path, &text, &agent.row.shape, Some(agent)))
@@ -93,6 +100,8 @@ impl Gatherer<'_> {
             return Ok(());
         }
         let written = self.record.get(&real_path)?.entries;
+        let targets = agent.map(|agent| self.roster.targets(agent, None)).transpose()?;
+        let is_target = targets.iter().flatten().any(|target| target.path == path);
         for (name, entry) in source::entries(path, text, shape)? {
             if written.get(&name).is_some_and(|it| it.0 == fingerprint(&entry, shape)) {
                 continue;
@@ -116,8 +125,16 @@ impl Gatherer<'_> {
                 servers.push((name, Vec::new()));
                 servers.len() - 1
             });
+            let forbids =
+                |key: &&str| entry[*key].as_array().is_some_and(|tools| !tools.is_empty());
+            let would_be_unfenced = !is_target && DENY_LISTS.iter().any(forbids);
             let agent = agent.map(|agent| agent.name().to_owned());
-            servers[position].1.push(Sighting { agent, file: file.clone(), reading: reading.ok() });
+            servers[position].1.push(Sighting {
+                agent,
+                file: file.clone(),
+                reading: reading.ok(),
+                would_be_unfenced,
+            });
         }
         Ok(())
     }

@@ -59,7 +59,7 @@ impl<'a, 'n> Reconciler<'a, 'n> {
             }
         };
         for (at, sighting) in sightings.iter().enumerate() {
-            let Sighting { agent, file, reading } = sighting;
+            let Sighting { agent, file, reading, would_be_unfenced } = sighting;
             let meaning = &meanings[at];
             let first = sightings.iter().position(|other| other.agent == *agent).unwrap_or(at);
             match agent {
@@ -81,11 +81,13 @@ impl<'a, 'n> Reconciler<'a, 'n> {
                     }
                 }
                 Some(agent) => {
-                    let overrides = match reading.as_ref().zip(meaning.as_ref()) {
-                        Some((reading, meaning)) => self.overrides(&base, meaning, reading),
-                        // Switched off, it is never written over the agent's own.
-                        None => Map::from_iter([("enabled".into(), false.into())]),
-                    };
+                    let overrides =
+                        match reading.as_ref().zip(meaning.as_ref()).filter(|_| !would_be_unfenced)
+                        {
+                            Some((reading, meaning)) => self.overrides(&base, meaning, reading),
+                            // Switched off, it is never written over the agent's own.
+                            None => Map::from_iter([("enabled".into(), false.into())]),
+                        };
                     self.add_overrides(name, agent, overrides);
                 }
             }

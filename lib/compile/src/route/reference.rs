@@ -105,7 +105,11 @@ impl Router<'_> {
                 ));
             };
             let current = self.config.variable(name).ok().flatten();
-            if current.is_some_and(|(value, _)| !variables.delivers(field, &value)) {
+            if !variables.delivers(
+                field,
+                name,
+                &current.map(|(value, _)| value).unwrap_or_default(),
+            ) {
                 return Err(Obstacle::Detour(MANGLED));
             }
             respelled += &spell(std::mem::take(&mut literal))?;
