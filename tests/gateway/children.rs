@@ -86,11 +86,15 @@ fn noise_on_either_stream_is_logged_and_skipped() {
 }
 
 #[test]
-fn a_reply_past_the_limit_fails_its_call_and_spares_the_child() {
+fn a_reply_past_the_limit_cancels_the_waiting_calls_and_spares_the_child() {
     let gateway = Gateway::with(&trouble("a", "both", ""));
     let mut client = gateway.client("a", HANDSHAKE);
     let child = pid(&mut client);
+    let bystander = client.begin_call("sleep", json!({ "ms": FOREVER }));
+    client.expect("notifications/message");
     assert!(error_of(client.call("big", json!({ "bytes": 64 << 20 }))).contains("64 MiB"));
+    assert!(error_of(client.reply(&bystander)).contains("64 MiB"));
+    eventually("it is cancelled", || client.text("sleeping", json!({})) == "0");
     assert_eq!(pid(&mut client), child);
 }
 
@@ -152,17 +156,6 @@ fn a_child_sees_its_own_secrets_only() {
         .text("env", json!({}));
     assert!(seen.contains("MINE=a-value\n") && seen.contains("PLAIN=kept\n"), "{seen}");
     assert!(!seen.contains("secret") && !seen.contains(&token), "{seen}");
-}
-
-#[test]
-fn the_calls_that_an_overlong_reply_fails_are_cancelled() {
-    let gateway = Gateway::with(&trouble("a", "handshake", ""));
-    let mut client = gateway.client("a", HANDSHAKE);
-    let bystander = client.begin_call("sleep", json!({ "ms": FOREVER }));
-    client.expect("notifications/message");
-    client.call("big", json!({ "bytes": 64 << 20 }));
-    assert!(error_of(client.reply(&bystander)).contains("64 MiB"));
-    eventually("it is cancelled", || client.text("sleeping", json!({})) == "0");
 }
 
 #[test]

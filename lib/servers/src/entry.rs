@@ -73,6 +73,14 @@ impl Entry {
         self.state.locked().definition.as_ref().err().cloned()
     }
 
+    pub(crate) fn forget_abandoned(&self) {
+        let slots = self.state.locked().slots.clone();
+        slots
+            .iter()
+            .filter_map(|(slot, _)| slot.upgrade())
+            .for_each(|slot| slot.forget_abandoned());
+    }
+
     pub(crate) fn definition(&self) -> Definition {
         self.state.locked().definition.clone()
     }

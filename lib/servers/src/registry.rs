@@ -80,13 +80,23 @@ impl Registry {
         let registry = self.clone();
         thread::Builder::new().name("config".into()).spawn(move || {
             loop {
-                files.await_change();
-                if let Err(error) = registry.load(&mut files) {
+                thread::sleep(POLL_INTERVAL);
+                registry.forget_abandoned();
+                if files.have_changed()
+                    && let Err(error) = registry.load(&mut files)
+                {
                     log::line("config", format_args!("keeping the last good config: {error}"));
                 }
             }
         })?;
         Ok(first)
+    }
+
+    fn forget_abandoned(&self) {
+        for entries in [&self.entries, &self.departed] {
+            let entries: Vec<_> = entries.locked().values().cloned().collect();
+            entries.iter().for_each(|entry| entry.forget_abandoned());
+        }
     }
 
     fn load(&self, files: &mut Files) -> Result<(), config::Error> {
@@ -181,16 +191,12 @@ impl Files {
         self.paths.iter().map(|path| fs::read(path).ok()).collect()
     }
 
-    fn await_change(&self) {
-        loop {
-            thread::sleep(POLL_INTERVAL);
-            let now = self.read();
-            if now != self.seen {
-                thread::sleep(SETTLING_TIME);
-                if self.read() == now {
-                    return;
-                }
-            }
+    fn have_changed(&self) -> bool {
+        let now = self.read();
+        if now == self.seen {
+            return false;
         }
+        thread::sleep(SETTLING_TIME);
+        self.read() == now
     }
 }

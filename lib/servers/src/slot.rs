@@ -15,12 +15,11 @@ use mcp::{
 /// How long, and how many, calls that stopped for input are remembered.
 const PAUSE_LIFE: Duration = Duration::from_secs(15 * 60);
 const MAX_PAUSES: usize = 1000;
-const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Slot {
     occupant: Mutex<Occupant>,
     /// Oldest first.
-    pauses: Arc<Mutex<VecDeque<Pause>>>,
+    pauses: Mutex<VecDeque<Pause>>,
     events: Events,
 }
 
@@ -74,7 +73,7 @@ impl Slot {
         let events = Events::default();
         Slot {
             occupant: Mutex::new(Occupant::new(server, &events)),
-            pauses: Arc::default(),
+            pauses: Mutex::default(),
             events,
         }
     }
@@ -94,7 +93,6 @@ impl Slot {
             .iter()
             .filter(offered)
             .for_each(|list| self.events.list_changed(list.notification));
-        self.let_go(old.server);
         let uris = self.events.subscribed_uris();
         if !uris.is_empty() {
             // The new server may be slow to start, and may lack some of the resources.
@@ -108,18 +106,9 @@ impl Slot {
         }
     }
 
-    /// Keeps an old server only until the calls that it has paused are resumed or abandoned.
-    fn let_go(&self, old: Arc<dyn Server>) {
-        if Arc::strong_count(&old) == 1 {
-            return;
-        }
-        let (pauses, old) = (Arc::downgrade(&self.pauses), Arc::downgrade(&old));
-        let _ = thread::Builder::new().name("let-go".into()).spawn(move || {
-            while let Some(pauses) = pauses.upgrade().filter(|_| old.strong_count() > 0) {
-                pauses.locked().retain(Pause::may_resume);
-                thread::sleep(SWEEP_INTERVAL);
-            }
-        });
+    /// Lets an old server go once the calls that it has paused are abandoned.
+    pub fn forget_abandoned(&self) {
+        self.pauses.locked().retain(Pause::may_resume);
     }
 
     /// A server may give many calls the same state, so a live call takes no pause but its own.
