@@ -81,7 +81,8 @@ fn a_write_that_stops_half_way_changes_nothing() {
     assert_has(&limited("trap '' XFSZ;").exits(1).stderr, &["cannot write", ".mcp.json"]);
     assert_eq!((world.read(MCP_JSON), leftovers(&world).len()), (old.clone(), 0));
     assert_eq!(limited("").code, None);
-    assert_eq!((world.read(MCP_JSON), leftovers(&world).len()), (old, 1));
+    assert_eq!(world.read(MCP_JSON), old);
+    assert!(!leftovers(&world).is_empty());
     world.ok("compile claude-code");
     assert_eq!((world.names(MCP_JSON).len(), leftovers(&world).len()), (200, 0));
 }
@@ -164,4 +165,16 @@ fn a_read_only_folder_keeps_its_file() {
         assert_eq!(world.read(DESKTOP), "{}");
     }
     world.chmod(folder, 0o755);
+}
+
+#[test]
+fn a_file_that_was_not_written_keeps_its_old_record() {
+    let world = World::new(TWO);
+    world.ok("compile --all");
+    world.write(CONFIG, "[servers.c]\ncommand = 'x'");
+    world.chmod(DESKTOP, 0o444);
+    world.fails("compile --all");
+    world.chmod(DESKTOP, 0o644);
+    world.ok("compile --all --select none");
+    assert_eq!((world.names(DESKTOP).len(), world.names(MCP_JSON).len()), (0, 0));
 }

@@ -108,20 +108,34 @@ impl Plan {
 
     /// Writes every file that can be, tells `report` of each, and records what is now ours.
     pub fn apply(
-        mut self,
+        &self,
         store: &Store,
         mut report: impl FnMut(&FilePlan, Result<Outcome>),
     ) -> Result<()> {
-        let outcomes = store.write(&Vec::from_iter(self.files.iter().map(|file| &file.change)));
-        let mut changed = false;
-        for (file, outcome) in self.files.iter_mut().zip(outcomes) {
-            if let Some(record) = file.record.take().filter(|_| outcome.is_ok()) {
-                self.record.set(&file.change.real_path, record);
-                changed = true;
-            }
+        let stage = |files: Vec<&FilePlan>| {
+            let updates = files
+                .into_iter()
+                .filter_map(|it| Some((&*it.change.real_path, it.record.as_deref()?)));
+            self.record.stage(updates)
+        };
+        let changes = Vec::from_iter(self.files.iter().map(|file| &file.change));
+        // The record waits for the disk along with the files, in the hope that all are written.
+        let (outcomes, hopeful) = std::thread::scope(|scope| {
+            let is_needed = self.files.iter().any(|file| file.record.is_some());
+            let staging = is_needed.then(|| scope.spawn(|| stage(self.files.iter().collect())));
+            (store.write(&changes), staging.and_then(|thread| thread.join().ok()))
+        });
+        let mut written = Vec::new();
+        for (file, outcome) in self.files.iter().zip(outcomes) {
+            written.extend(outcome.is_ok().then_some(file));
             report(file, outcome);
         }
-        if changed { self.record.save() } else { Ok(()) }
+        let staged = match hopeful {
+            Some(staged) if written.len() == self.files.len() => staged,
+            _ if written.iter().any(|file| file.record.is_some()) => stage(written),
+            _ => return Ok(()),
+        };
+        Ok(staged?.replace()?)
     }
 }
 

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
-use config::{files, paths};
+use config::files::{self, Access, Staged};
+use config::paths;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -71,17 +72,22 @@ impl Record {
         }
     }
 
-    pub fn set(&mut self, real_path: &Path, record: Box<RawValue>) {
-        self.files.insert(real_path.to_string_lossy().into(), record);
-    }
-
-    /// Forgets the files that are gone, which keeps it small.
-    pub fn save(mut self) -> Result<()> {
-        self.files.retain(|path, _| Path::new(path).try_exists().unwrap_or(true));
-        let text = serde_json::to_vec(&self).map_err(|error| error.to_string())?;
+    /// Puts it on disk with these files' new records, ready to replace the old one. It forgets
+    /// the files that are gone, which keeps it small.
+    pub fn stage<'a>(
+        &self,
+        updates: impl Iterator<Item = (&'a Path, &'a RawValue)>,
+    ) -> Result<Staged> {
+        let mut files = self.files.clone();
+        files.retain(|path, _| Path::new(path).try_exists().unwrap_or(true));
+        files.extend(
+            updates.map(|(path, record)| (path.to_string_lossy().into(), record.to_owned())),
+        );
+        let text = serde_json::to_vec(&Record { version: VERSION, files })
+            .map_err(|error| error.to_string())?;
         let path = location()?;
         files::remove_stale(&path);
-        Ok(files::write_private(&path, &text)?)
+        Ok(Staged::new(&path, &text, Access::Private)?)
     }
 }
 
