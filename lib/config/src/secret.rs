@@ -38,8 +38,20 @@ pub fn is_credential_name(name: &str) -> bool {
         "authorization",
         "cookie",
     ];
-    const WORDS: &[&str] =
-        &["key", "pat", "pass", "pwd", "auth", "bearer", "jwt", "dsn", "sig", "signature", "creds"];
+    const WORDS: &[&str] = &[
+        "key",
+        "pat",
+        "pass",
+        "pw",
+        "pwd",
+        "auth",
+        "bearer",
+        "jwt",
+        "dsn",
+        "sig",
+        "signature",
+        "creds",
+    ];
     /// `TOKEN_FILE` and `AUTH_MODE` are about a credential, and are none.
     const ABOUT: &[&str] = &[
         "file", "path", "dir", "url", "uri", "endpoint", "host", "port", "mode", "type", "method",
@@ -228,6 +240,7 @@ mod tests {
         for (label, value, expected) in [
             ("PGPASSWORD", "a b", &["a b"][..]),
             ("Authorization", "Bearer abc", &["abc"]),
+            ("DB_PW", "abc", &["abc"]),
             ("X-Api-Key", "abc", &["abc"]),
             ("--apiKey", "abc", &["abc"]),
             ("--auth", "--verbose", &[]),
