@@ -174,3 +174,23 @@ fn a_new_folder_and_a_file_with_the_users_own_secret_are_private() {
     world.ok("compile claude-code");
     assert_eq!(world.mode(MCP_JSON), 0o600);
 }
+
+#[test]
+fn a_diff_hides_the_earlier_secret_in_an_entry_that_we_have_no_record_of() {
+    let world = World::with_secrets("[servers.a]\ncommand = 'x'\nargs = ['${S}']", "S=rotated");
+    world.write(MCP_JSON, r#"{"mcpServers": {"a": {"command": "x", "args": ["planted"]}}}"#);
+    for flags in ["", "--via stdio", "--select none", "--secrets reference"] {
+        let diff = world.ok(&format!("compile claude-code --diff {flags}")).stdout;
+        assert_has(&diff, &[r#"-args: ["<hidden"#]);
+    }
+}
+
+#[test]
+fn git_sees_no_backup_in_a_home_that_is_a_work_tree() {
+    let world = World::with_secrets(USES_SECRET, "S=planted");
+    world.git("-C .. init -q");
+    world.ok("compile claude-code");
+    world.ok("compile claude-code --via http");
+    let seen = world.git("-C .. ls-files --others --exclude-standard");
+    assert_eq!(Vec::from_iter(seen.lines()), [CONFIG, DOTENV]);
+}

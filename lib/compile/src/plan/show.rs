@@ -1,9 +1,9 @@
 //! A plan for people's eyes. Only the servers are shown, and never the file's own text, since a
 //! comment or another setting may hold a secret that nothing marks as one.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use config::{Config, secret};
+use config::{Config, Field, secret, template};
 use serde_json::Value;
 
 use super::{FilePlan, Plan};
@@ -15,8 +15,9 @@ impl Plan {
     /// The entries that change, field by field, in the manner of a unified diff.
     pub fn diff(&self, config: &Config) -> Result<String> {
         let (mut mask, known) = (Mask::default(), variable_values(config));
+        let loose = with_loose_variables(config);
         let changed = self.files.iter().filter(|file| file.change.alters_text());
-        changed.map(|file| file.diff(&mut mask, &known)).collect()
+        changed.map(|file| file.diff(&mut mask, &known, &loose)).collect()
     }
 }
 
@@ -36,7 +37,8 @@ impl FilePlan {
         Ok(fresh(self.shape.syntax, self.shape.key, table))
     }
 
-    fn diff(&self, mask: &mut Mask, known: &[String]) -> Result<String> {
+    fn diff(&self, mask: &mut Mask, known: &[String], loose: &[String]) -> Result<String> {
+        let loose = HashSet::<_>::from_iter(loose.iter().map(|name| self.shape.entry_name(name)));
         let (before, after) = (self.table(self.change.text())?, self.table(&self.change.after)?);
         let path = shown(&self.change.path);
         let old_path = if self.change.before.is_some() { &path } else { "/dev/null" };
@@ -44,7 +46,8 @@ impl FilePlan {
         for step in self.steps.iter().filter(|it| before.get(&it.name) != after.get(&it.name)) {
             let (old, new) = (before.get(&step.name), after.get(&step.name));
             let known = if step.displaces { known } else { &step.secrets };
-            let old = old.map(|old| match step.has_loose_secrets {
+            let is_loose = step.has_loose_secrets || step.displaces && loose.contains(&step.name);
+            let old = old.map(|old| match is_loose {
                 true => mask.apply(old, known, Caution::Unlike(new.unwrap_or(&Value::Null))),
                 false => mask.apply(old, known, Caution::Tables),
             });
@@ -76,6 +79,25 @@ fn compare(key: &str, old: Option<&Value>, new: Option<&Value>, diff: &mut Strin
     for (sign, value) in lines {
         diff.extend(value.map(|value| format!("{sign}{key}: {value}\n")));
     }
+}
+
+/// The servers with a variable outside their env and headers. An entry of such a name that we have
+/// no record of may hold an earlier value there.
+fn with_loose_variables(config: &Config) -> Vec<String> {
+    let mut names = Vec::new();
+    for name in config.server_names() {
+        let agents = config.overridden_agents(name).map(Some).chain([None]);
+        for mut server in agents.filter_map(|agent| config.unexpanded(name, agent).ok()) {
+            server.each_value(|field, _, value| {
+                if !matches!(field, Field::Env | Field::Header)
+                    && !template::variables(value).all(secret::is_plain_variable)
+                {
+                    names.push(name.to_owned());
+                }
+            });
+        }
+    }
+    names
 }
 
 /// What the config's variables hold, in case it stands in an entry that is not ours.

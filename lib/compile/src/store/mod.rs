@@ -114,7 +114,14 @@ pub struct Store {
 impl Store {
     /// Waits for any other twmcp to finish.
     pub fn lock() -> Result<Store> {
-        Ok(Store { _lock: files::lock(&paths::state_dir()?.join("compile.lock"))? })
+        let folder = paths::state_dir()?;
+        let _lock = files::lock(&folder.join("compile.lock"))?;
+        // Backups hold secrets, and some people keep their whole home in git.
+        let ignore = folder.join(".gitignore");
+        if !ignore.exists() {
+            files::write_private(&ignore, b"*\n")?;
+        }
+        Ok(Store { _lock })
     }
 
     /// Each change succeeds or fails by itself. They wait for the disk together.
