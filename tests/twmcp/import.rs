@@ -165,15 +165,60 @@ fn extract_reads_every_wrapper_and_keeps_what_it_does_not_know() {
 }
 
 #[test]
-fn an_entry_that_forbids_tools_is_not_overshadowed() {
+fn an_entry_with_settings_of_its_own_is_not_overshadowed() {
+    for (key, value, stays) in [
+        ("excludeTools", json!(["drop"]), true),
+        ("oauth", json!({"clientId": "mine"}), true),
+        ("authProviderType", json!("google_credentials"), true),
+        ("excludeTools", json!([]), false),
+        ("description", json!("A database"), false),
+    ] {
+        let world = World::default();
+        let servers = json!({"db": {"httpUrl": "https://h", key: value}});
+        world.write(".gemini/settings.json", json!({"mcpServers": servers}).to_string());
+        world.ok("import");
+        assert_eq!(world.preview("gemini-cli") == json!({}), stays, "{key}");
+        assert_eq!(world.preview("cursor")["db"]["url"], "https://h");
+    }
+}
+
+#[test]
+fn nor_is_it_by_an_agent_that_shares_the_file() {
     let world = World::default();
-    world.write(
-        ".gemini/settings.json",
-        r#"{"mcpServers": {"db": {"command": "x", "excludeTools": ["drop"]}}}"#,
-    );
+    let own = json!({"live": {"type": "ws", "url": "ws://h"}});
+    let signs_in = json!({"chat": {"type": "http", "url": "https://h", "headersHelper": "sign"}});
+    world.write(MCP_JSON, json!({"mcpServers": own}).to_string());
+    world.write(".claude.json", json!({"mcpServers": signs_in}).to_string());
+    world.write(".cursor/mcp.json", r#"{"mcpServers": {"live": {"command": "x"}}}"#);
+    assert_has(&world.ok("import").stderr, &["copilot-cli gets `enabled = false` for 'chat'"]);
+    world.ok("compile --all");
+    assert_eq!(world.servers(MCP_JSON), own);
+    assert_has(&world.ok("import").stderr, &["Nothing new"]);
+}
+
+#[test]
+fn a_credential_leaves_a_default_and_reaches_no_other_server() {
+    let world = World::default();
+    let server = |value| json!({"command": "x", "env": {"KEY": value}, "args": ["${LEVEL:-info}"]});
+    let servers = json!({
+        "a": server("${OWN:-planted-a}"), "b": server("${K:-planted-b}"), "c": server("${K:-planted-c}"),
+    });
+    world.write(MCP_JSON, json!({"mcpServers": servers}).to_string());
+    assert!(!world.ok("extract .mcp.json").stdout.contains("planted"));
+    assert!(!world.ok("import").stderr.contains("before compiling"));
+    assert_eq!(world.read(DOTENV), "OWN=planted-a\nB_K=planted-b\nC_K=planted-c\n");
+    assert_has(&world.read(CONFIG), &["${OWN}", "${B_K}", "${C_K}", "${LEVEL:-info}"]);
+}
+
+#[test]
+fn a_placeholder_for_the_server_is_no_credential() {
+    let world = World::default();
+    let args = ["mcp-remote", "--header", "Authorization:${AUTH}"];
+    let servers = json!({"a": {"command": "npx", "args": args, "env": {"AUTH": "planted"}}});
+    world.write(DESKTOP, json!({"mcpServers": servers}).to_string());
     world.ok("import");
-    assert_eq!(world.preview("gemini-cli"), json!({}));
-    assert_eq!(world.preview("cursor")["db"]["command"], "x");
+    assert_eq!(world.read(DOTENV), "AUTH=planted\n");
+    assert_eq!(world.preview("claude-desktop"), servers);
 }
 
 #[test]

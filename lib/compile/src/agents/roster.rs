@@ -135,6 +135,14 @@ impl<'a> Roster<'a> {
         Ok(project_files(row).into_iter().take(1).map(own).chain(companion).collect())
     }
 
+    /// The named agent, and those that are written to one of its files.
+    pub(crate) fn sharing_with(&self, name: &str) -> Vec<&str> {
+        let files = |agent| self.targets(agent, None).into_iter().flatten().map(|it| it.path);
+        let own = Vec::from_iter(self.get(name).into_iter().flat_map(files));
+        let shares = |agent| files(agent).any(|path| own.contains(&path));
+        self.agents.iter().filter(|agent| shares(agent)).map(Agent::name).collect()
+    }
+
     /// Every file that may hold servers of this agent alone, those that it prefers first.
     pub(crate) fn sources(&self, agent: &Agent) -> Result<Vec<PathBuf>> {
         let mut sources = Vec::from_iter(self.chosen_path(agent)?);

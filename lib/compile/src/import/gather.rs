@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use config::{Connection, files, gateway};
+use serde_json::Value;
 
 use super::source;
 use crate::agents::{Agent, Roster, Shape};
@@ -13,7 +14,8 @@ use crate::store::real_path;
 use crate::store::record::Record;
 use crate::{Notes, Result, shown};
 
-const DENY_LISTS: &[&str] = &["disabledTools", "excludeTools", "disabled_tools"];
+/// Fields that say something about an entry, and do nothing.
+const LABELS: &[&str] = &["description", "name", "source", "gallery", "version"];
 
 /// One file's idea of a server.
 pub struct Sighting {
@@ -22,9 +24,9 @@ pub struct Sighting {
     pub file: String,
     /// `None` if the config cannot express it.
     pub reading: Option<Reading>,
-    /// Whether a compile would write another file, whose entry would win over this one and lack
-    /// its list of forbidden tools.
-    pub would_be_unfenced: bool,
+    /// Whether a compiled entry would take its place and be the poorer: the config cannot express
+    /// it, or would go to another file, which wins, without its sign-in or forbidden tools.
+    pub must_stay: bool,
 }
 
 #[derive(Default)]
@@ -125,15 +127,16 @@ impl Gatherer<'_> {
                 servers.push((name, Vec::new()));
                 servers.len() - 1
             });
-            let forbids =
-                |key: &&str| entry[*key].as_array().is_some_and(|tools| !tools.is_empty());
-            let would_be_unfenced = !is_target && DENY_LISTS.iter().any(forbids);
+            let must_stay = match &reading {
+                Ok(reading) => !is_target && reading.unknown.iter().any(has_effect),
+                Err(_) => true,
+            };
             let agent = agent.map(|agent| agent.name().to_owned());
             servers[position].1.push(Sighting {
                 agent,
                 file: file.clone(),
                 reading: reading.ok(),
-                would_be_unfenced,
+                must_stay,
             });
         }
         Ok(())
@@ -150,6 +153,11 @@ impl Gatherer<'_> {
             Connection::Builtin(_) => true,
         }
     }
+}
+
+fn has_effect((key, value): (&String, &Value)) -> bool {
+    let is_empty = value.is_null() || value.as_array().is_some_and(Vec::is_empty);
+    !is_empty && !LABELS.contains(&key.as_str())
 }
 
 /// One server that the config would reject must not stop every later compile.

@@ -44,13 +44,13 @@ impl Import {
             config = Config::parse(config_path, text)?;
         }
         let mut notes = Notes::default();
-        let mut gathered =
-            gather::gather(&Roster::new(Some(&config), Side::local()?)?, operands, &mut notes)?;
+        let roster = Roster::new(Some(&config), Side::local()?)?;
+        let mut gathered = gather::gather(&roster, operands, &mut notes)?;
 
         let mut vault = Vault::for_config(&config);
         let sightings = gathered.servers.iter_mut().flat_map(|(_, sightings)| sightings);
         sightings.filter_map(|it| it.reading.as_mut()).for_each(|it| vault.reserve(&mut it.server));
-        let mut reconciler = Reconciler::new(&config, vault, &mut notes);
+        let mut reconciler = Reconciler::new(&config, &roster, vault, &mut notes);
         for (name, sightings) in gathered.servers {
             reconciler.add(&name, sightings);
         }
@@ -63,6 +63,7 @@ impl Import {
         for name in vault.referred().filter(|name| used.variable_names().contains(*name)) {
             match config.variable(name) {
                 Ok(Some((_, origin))) => needs_dotenv |= origin == config::Origin::Dotenv,
+                _ if !vault.is_required(name) => {}
                 _ => notes.list(
                     "before compiling, set".into(),
                     name,

@@ -7,12 +7,13 @@ use serde_json::{Value, json};
 use super::gather::Sighting;
 use super::table_of;
 use super::vault::Vault;
-use crate::Notes;
 use crate::document::Map;
 use crate::entry::Reading;
+use crate::{Notes, Roster};
 
 pub struct Reconciler<'a, 'n> {
     config: &'a Config,
+    roster: &'a Roster<'a>,
     vault: Vault<'a>,
     notes: &'n mut Notes,
     /// New servers, and for old ones their new overrides.
@@ -20,8 +21,13 @@ pub struct Reconciler<'a, 'n> {
 }
 
 impl<'a, 'n> Reconciler<'a, 'n> {
-    pub fn new(config: &'a Config, vault: Vault<'a>, notes: &'n mut Notes) -> Self {
-        Reconciler { config, vault, notes, additions: Map::new() }
+    pub fn new(
+        config: &'a Config,
+        roster: &'a Roster<'a>,
+        vault: Vault<'a>,
+        notes: &'n mut Notes,
+    ) -> Self {
+        Reconciler { config, roster, vault, notes, additions: Map::new() }
     }
 
     pub fn finish(self) -> (Map, Vault<'a>) {
@@ -58,8 +64,9 @@ impl<'a, 'n> Reconciler<'a, 'n> {
                 meaning.clone()
             }
         };
+        let switched_off = self.switch_off(name, &sightings);
         for (at, sighting) in sightings.iter().enumerate() {
-            let Sighting { agent, file, reading, would_be_unfenced } = sighting;
+            let Sighting { agent, file, reading, .. } = sighting;
             let meaning = &meanings[at];
             let first = sightings.iter().position(|other| other.agent == *agent).unwrap_or(at);
             match agent {
@@ -70,7 +77,7 @@ impl<'a, 'n> Reconciler<'a, 'n> {
                     let why = format!(": {agent} has another in {}", sightings[first].file);
                     self.notes.list(format!("{file}: not importing"), name, why);
                 }
-                Some(agent) if self.config.overridden_agents(name).any(|it| it == agent) => {
+                Some(agent) if self.has_overrides(name, agent) => {
                     let enabled = self.config.is_enabled(name, Some(agent));
                     let server = self.config.unexpanded(name, Some(agent)).ok();
                     if enabled
@@ -80,18 +87,45 @@ impl<'a, 'n> Reconciler<'a, 'n> {
                         self.notes.list(format!("{file}: not importing"), name, why);
                     }
                 }
+                Some(agent) if switched_off.contains(&agent.as_str()) => {}
                 Some(agent) => {
-                    let overrides =
-                        match reading.as_ref().zip(meaning.as_ref()).filter(|_| !would_be_unfenced)
-                        {
-                            Some((reading, meaning)) => self.overrides(&base, meaning, reading),
-                            // Switched off, it is never written over the agent's own.
-                            None => Map::from_iter([("enabled".into(), false.into())]),
-                        };
-                    self.add_overrides(name, agent, overrides);
+                    if let Some((reading, meaning)) = reading.as_ref().zip(meaning.as_ref()) {
+                        let overrides = self.overrides(&base, meaning, reading);
+                        self.add_overrides(name, agent, overrides);
+                    }
                 }
             }
         }
+    }
+
+    /// Keeps compiles from writing over an entry that must stay, also by way of another agent that
+    /// shares a file with its owner. Gives the agents that this concerns.
+    fn switch_off(&mut self, name: &str, sightings: &[Sighting]) -> Vec<&'a str> {
+        let mut switched_off = Vec::new();
+        for sighting in sightings.iter().filter(|it| it.must_stay) {
+            let Some(owner) = &sighting.agent else { continue };
+            let preferred = sightings.iter().find(|other| other.agent == sighting.agent);
+            if preferred.is_some_and(|it| !it.must_stay) || self.has_overrides(name, owner) {
+                continue;
+            }
+            for agent in self.roster.sharing_with(owner) {
+                if !switched_off.contains(&agent) && !self.has_overrides(name, agent) {
+                    switched_off.push(agent);
+                    let why = format!(", so that the entry in {} still counts", sighting.file);
+                    self.notes.list(format!("{agent} gets `enabled = false` for"), name, why);
+                    *self.overrides_of(name, agent) = json!({"enabled": false});
+                }
+            }
+        }
+        switched_off
+    }
+
+    fn has_overrides(&self, name: &str, agent: &str) -> bool {
+        self.config.overridden_agents(name).any(|it| it == agent)
+    }
+
+    fn overrides_of(&mut self, name: &str, agent: &str) -> &mut Value {
+        &mut self.additions.entry(name).or_insert(Value::Null)["overrides"][agent]
     }
 
     /// The fields in which `meaning` departs from `base`.
@@ -117,8 +151,7 @@ impl<'a, 'n> Reconciler<'a, 'n> {
         if !overrides.is_empty() {
             let keys = Vec::from_iter(overrides.keys().map(String::as_str)).join(", ");
             self.notes.list(format!("{agent} differs in {keys} of"), name, "; kept as overrides");
-            self.additions.entry(name).or_insert(Value::Null)["overrides"][agent] =
-                overrides.into();
+            *self.overrides_of(name, agent) = overrides.into();
         }
     }
 

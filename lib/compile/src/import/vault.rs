@@ -1,16 +1,18 @@
 //! Moves credentials out of servers and into variables.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 
 use config::template::{self, Piece};
 use config::{Config, Field, Server, secret};
+
+use crate::route::with_defaults;
 
 #[derive(Default)]
 pub struct Vault<'a> {
     /// Its variables are taken, unless they hold the same value.
     config: Option<&'a Config>,
-    /// Names that the agents' entries refer to, and so are taken as well.
-    referred: BTreeSet<String>,
+    /// Names that the agents' entries refer to, and so are taken as well; with each use's default.
+    referred: BTreeMap<String, Vec<Option<String>>>,
     values: HashMap<String, String>,
     /// The variables that this made, in order.
     pub new: Vec<(String, String)>,
@@ -24,12 +26,21 @@ impl<'a> Vault<'a> {
     /// Call this for every server before any [`Vault::deposit`].
     pub fn reserve(&mut self, server: &mut Server) {
         server.each_value(|_, _, value| {
-            self.referred.extend(template::variables(value).map(str::to_owned))
+            for piece in template::pieces(value) {
+                if let Piece::Variable { name, default } = piece {
+                    self.referred.entry(name.into()).or_default().push(default.map(Into::into));
+                }
+            }
         });
     }
 
     pub fn referred(&self) -> impl Iterator<Item = &String> {
-        self.referred.iter()
+        self.referred.keys()
+    }
+
+    /// Whether some entry refers to it without a default.
+    pub fn is_required(&self, name: &str) -> bool {
+        self.referred.get(name).is_some_and(|defaults| defaults.contains(&None))
     }
 
     pub fn deposit(&mut self, server: &mut Server) {
@@ -48,14 +59,23 @@ impl<'a> Vault<'a> {
     ) -> String {
         // Variables turn into one mark each, so that what surrounds them still reads as a whole.
         const MARK: char = '\0';
-        let mut variables = Vec::new();
+        let (mut variables, literal) = (Vec::new(), with_defaults(value));
+        let in_literal = secret::suspect(label, &literal);
+        let is_credential = |default: &str| {
+            let mut credentials = in_literal.iter().map(|found| &literal[found.range.clone()]);
+            !default.is_empty()
+                && credentials.any(|it| it.contains(default) || default.contains(it))
+        };
         let text = String::from_iter(template::pieces(value).map(|piece| match piece {
             Piece::Text(text) => text,
             Piece::Variable { name, default } => {
-                variables.push(format!(
-                    "${{{name}{}}}",
-                    default.map(|it| format!(":-{it}")).unwrap_or_default()
-                ));
+                variables.push(match default {
+                    Some(default) if is_credential(default) => {
+                        format!("${{{}}}", self.name_for_default(owner, name, default))
+                    }
+                    Some(default) => format!("${{{name}:-{default}}}"),
+                    None => format!("${{{name}}}"),
+                });
                 "\0"
             }
         }));
@@ -64,6 +84,12 @@ impl<'a> Vault<'a> {
             let credential = &text[found.range.clone()];
             // A dotenv file cannot hold a carriage return, nor a template a `$` before a variable.
             if credential.contains([MARK, '\r']) || text[..found.range.start].ends_with('$') {
+                continue;
+            }
+            // Such text is for the server to expand, as `mcp-remote` does in its headers.
+            if template::variable(credential).is_some_and(|(it, length)| {
+                length == credential.len() && matches!(it, Piece::Variable { default: None, .. })
+            }) {
                 continue;
             }
             let own_name = (field == Field::Env && found.name == label).then_some(label);
@@ -77,6 +103,32 @@ impl<'a> Vault<'a> {
             .split(MARK)
             .flat_map(|part| [part.to_owned(), variables.next().unwrap_or_default()])
             .collect()
+    }
+
+    /// The dotenv file yields to the environment as a default does, so it takes the default under
+    /// the variable's own name, unless that would hand it to another server.
+    fn name_for_default(&mut self, owner: &str, name: &str, default: &str) -> String {
+        let is_taken = self.referred[name].iter().any(|it| it.as_deref() != Some(default))
+            || self.config.is_some_and(|config| {
+                config.variable_names().iter().any(|it| it == name)
+                    || config.dotenv().is_ok_and(|dotenv| dotenv.contains_key(name))
+            });
+        if !is_taken {
+            self.store(name, default);
+        } else if self.current(name).is_none() {
+            return self.name_for(owner, name, None, default);
+        }
+        name.into()
+    }
+
+    fn store(&mut self, name: &str, value: &str) {
+        if self.values.insert(name.into(), value.into()).is_none() {
+            self.new.push((name.into(), value.into()));
+        }
+    }
+
+    fn current(&self, name: &str) -> Option<String> {
+        Some(self.config?.variable(name).ok()??.0)
     }
 
     /// An env variable keeps its name if that is free. Others are named after their server.
@@ -99,11 +151,10 @@ impl<'a> Vault<'a> {
             }
             if stored.is_none() {
                 let in_config = self.config.is_some_and(|it| it.variable_names().contains(&name));
-                if in_shell.is_none() && (in_config || self.referred.contains(&name)) {
+                if in_shell.is_none() && (in_config || self.referred.contains_key(&name)) {
                     continue;
                 }
-                self.values.insert(name.clone(), value.into());
-                self.new.push((name.clone(), value.into()));
+                self.store(&name, value);
             }
             return name;
         }
@@ -117,8 +168,7 @@ impl<'a> Vault<'a> {
             *value = String::from_iter(template::pieces(value).map(|piece| match piece {
                 Piece::Text(text) => text.to_owned(),
                 Piece::Variable { name, default } => {
-                    let set = self.config.and_then(|config| config.variable(name).ok()?);
-                    let value = self.values.get(name).cloned().or(set.map(|(value, _)| value));
+                    let value = self.current(name).or(self.values.get(name).cloned());
                     value.or(default.map(str::to_owned)).unwrap_or(format!("\0{name}\0"))
                 }
             }));

@@ -13,7 +13,7 @@ use config::{gateway, template};
 
 use launcher::Launcher;
 pub use launcher::is_launcher;
-pub use output::{Entry, Secrecy};
+pub use output::{Entry, Secrecy, with_defaults};
 use output::{literal_secrets, spelled};
 
 use crate::Notes;

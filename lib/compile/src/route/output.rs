@@ -58,16 +58,21 @@ pub fn spelled(mut server: Server, shape: &Shape) -> Option<Entry> {
 pub fn literal_secrets(server: &mut Server) -> (Vec<String>, Secrecy) {
     let (mut secrets, mut secrecy) = (Vec::new(), Secrecy::None);
     server.each_value(|field, label, value| {
-        let literal = String::from_iter(template::pieces(value).map(|piece| match piece {
-            Piece::Text(text) => text,
-            Piece::Variable { default, .. } => default.unwrap_or_default(),
-        }));
+        let literal = with_defaults(value);
         for found in secret::find(label, &literal) {
             secrets.push(literal[found.range].into());
             secrecy.raise(field);
         }
     });
     (secrets, secrecy)
+}
+
+/// What a template gives when no variable is set.
+pub fn with_defaults(value: &str) -> String {
+    String::from_iter(template::pieces(value).map(|piece| match piece {
+        Piece::Text(text) => text,
+        Piece::Variable { default, .. } => default.unwrap_or_default(),
+    }))
 }
 
 impl Entry {
