@@ -229,3 +229,12 @@ fn text_that_only_we_would_expand_stays_text() {
     world.ok("import opencode");
     assert_eq!(world.preview("opencode"), servers);
 }
+
+#[test]
+fn of_an_agents_two_files_the_one_that_is_compiled_counts() {
+    let world = World::new("agents.cursor.scope = 'user'");
+    world.write("project/.cursor/mcp.json", r#"{"mcpServers": {"a": {"command": "project"}}}"#);
+    world.write(".cursor/mcp.json", r#"{"mcpServers": {"a": {"command": "user"}}}"#);
+    world.ok("import");
+    assert_eq!(world.preview("cursor")["a"]["command"], "user");
+}

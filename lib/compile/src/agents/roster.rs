@@ -143,13 +143,14 @@ impl<'a> Roster<'a> {
         self.agents.iter().filter(|agent| shares(agent)).map(Agent::name).collect()
     }
 
-    /// Every file that may hold servers of this agent alone, those that it prefers first.
+    /// Every file that may hold servers of this agent alone, those of the compiled scope first.
     pub(crate) fn sources(&self, agent: &Agent) -> Result<Vec<PathBuf>> {
         let mut sources = Vec::from_iter(self.chosen_path(agent)?);
         if !agent.is_custom() {
-            sources.extend(project_files(agent.row));
-            sources.extend(agent.row.companion.iter().map(|companion| companion.hides.into()));
-            sources.extend(self.side.user_files(agent.row));
+            let (mut project, user) = (project_files(agent.row), self.side.user_files(agent.row));
+            project.extend(agent.row.companion.iter().map(|companion| companion.hides.into()));
+            let is_user = agent.settings.scope == Some(Scope::User);
+            sources.extend(if is_user { [user, project] } else { [project, user] }.concat());
         }
         Ok(sources)
     }
