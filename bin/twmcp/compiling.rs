@@ -137,27 +137,21 @@ pub fn restore(args: &Args) -> cli::Result {
     let config = optional_config(args)?;
     let roster = Roster::new(config.as_ref(), side(args)?)?;
     let targets = roster.targets(roster.find(&operands[0])?, args.value("scope")?)?;
-    if args.has("list") {
-        for target in &targets {
-            for (backup, steps) in Backup::list(&target.path)?.iter().zip(1..) {
-                let (file, age, copy) = (shown(&target.path), backup.age(), shown(&backup.path));
+    let store = (!args.has("list")).then(Store::lock).transpose()?;
+    let history = Backup::history(targets.iter().map(|target| target.path.as_path()))?;
+    let Some(store) = store else {
+        for (run, steps) in history.iter().zip(1..) {
+            for backup in run {
+                let (file, age, copy) = (shown(&backup.file), backup.age(), shown(&backup.path));
                 cli::print(format_args!("{steps:>2}  {file}  {age} ago  {copy}\n"))?;
             }
         }
         return Ok(());
-    }
-    let (store, mut restored) = (Store::lock()?, false);
-    for target in &targets {
-        if let Some(backup) = Backup::list(&target.path)?.get(steps - 1) {
-            show_outcome(
-                "Restored",
-                &shown(&target.path),
-                &target.path,
-                &store.restore(&target.path, backup)?,
-            );
-            restored = true;
-        }
-    }
+    };
     let files: Vec<_> = targets.iter().map(|target| shown(&target.path)).collect();
-    if restored { Ok(()) } else { Err(format!("no such backup of {}", files.join(" or ")).into()) }
+    let run = history.get(steps - 1).ok_or(format!("no such backup of {}", files.join(" or ")))?;
+    for backup in run {
+        show_outcome("Restored", &shown(&backup.file), &backup.file, &store.restore(backup)?);
+    }
+    Ok(())
 }

@@ -187,3 +187,13 @@ fn a_field_that_would_make_codex_reject_its_file_goes() {
     );
     assert!(world.read(file).starts_with("[mcp_servers.a]\nrequired = true\ncommand = "));
 }
+
+#[test]
+fn fields_of_the_users_that_go_with_our_entry_are_announced() {
+    let world = World::new(TWO);
+    world.ok("compile claude-code");
+    world.write(MCP_JSON, world.read(MCP_JSON).replace(r#""one""#, r#""one", "timeout": 5"#));
+    let said = world.ok("compile claude-code --select none").stderr;
+    assert_has(&said, &["with 'a' goes its 'timeout'", "`twmcp restore claude-code`"]);
+    assert!(!said.contains("'b'"), "{said}");
+}

@@ -92,3 +92,22 @@ fn servers_with_no_key_around_them_stay_in_sight() {
         assert_eq!(world.names(MCP_JSON), ["a", "b", "team"]);
     }
 }
+
+#[test]
+fn restore_undoes_one_run_and_leaves_the_file_that_it_did_not_change() {
+    const OWN: &str = "project/.copilot/mcp-config.json";
+    let world = World::new(TWO);
+    world.write(MCP_JSON, "{}");
+    world.write(OWN, "{}");
+    let both = || (world.read(OWN), world.read(MCP_JSON));
+    for step in ["claude-code", "copilot-cli", "--all --select a"] {
+        let before = both();
+        world.ok(&format!("compile {step}"));
+        let after = both();
+        assert_ne!(before, after);
+        for expected in [before, after] {
+            world.ok("restore copilot-cli");
+            assert_eq!(both(), expected, "{step}");
+        }
+    }
+}

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::Notes;
 use crate::agents::Shape;
-use crate::document::{Document, same};
+use crate::document::{Document, Map, same};
 use crate::entry::{self, fingerprint};
 use crate::route::{Entry, Secrecy};
 use crate::store::record::{FileRecord, Written};
@@ -111,6 +111,14 @@ impl<'a> Merge<'a> {
             if is_ours || replace || self.unselected.contains(&name) {
                 if !is_ours {
                     self.notes.list(format!("{}: removing", self.file), &name, &self.undo);
+                }
+                let fields = entry.as_object().filter(|_| is_ours).into_iter().flat_map(Map::keys);
+                for key in fields.filter(|key| !entry::is_managed(key, self.shape)) {
+                    self.notes.list(
+                        format!("{}: with '{name}' goes its", self.file),
+                        key,
+                        &self.undo,
+                    );
                 }
                 self.document.set(&name, Some(&entry), None);
                 let has_loose_secrets = self.had_loose_secrets(&name);

@@ -1,6 +1,6 @@
 //! Earlier contents of the files that we changed: one folder a file, one numbered copy a change.
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -14,21 +14,41 @@ const KEPT: usize = 10;
 const SECRET_MARK: &str = ".secret";
 
 pub struct Backup {
+    /// The file that it is a copy of.
+    pub file: PathBuf,
     pub path: PathBuf,
     number: usize,
+    /// The same for all the copies that one run made.
+    made: SystemTime,
     /// Whether it held secrets that we had put there.
     pub(super) secret: bool,
 }
 
 impl Backup {
+    /// For each run that changed any of these files, newest first, the copies that it made.
+    pub fn history<'a>(files: impl Iterator<Item = &'a Path>) -> Result<Vec<Vec<Backup>>> {
+        let (mut lists, mut runs) = (Vec::new(), Vec::new());
+        for file in files {
+            lists.push(Backup::list(file)?.into_iter().peekable());
+        }
+        while let Some(made) = lists.iter_mut().filter_map(|list| Some(list.peek()?.made)).max() {
+            runs.push(
+                lists.iter_mut().filter_map(|list| list.next_if(|it| it.made == made)).collect(),
+            );
+        }
+        Ok(runs)
+    }
+
     /// The backups of a file, newest first.
-    pub fn list(file: &Path) -> Result<Vec<Backup>> {
+    fn list(file: &Path) -> Result<Vec<Backup>> {
         let entries =
             fs::read_dir(folder(&files::real_path(file)?)?).into_iter().flatten().flatten();
         let mut backups = Vec::from_iter(entries.filter_map(|entry| {
             let name = entry.file_name().into_string().ok()?;
             let number = name.trim_end_matches(SECRET_MARK).parse().ok()?;
-            Some(Backup { path: entry.path(), number, secret: name.ends_with(SECRET_MARK) })
+            let made = entry.metadata().and_then(|it| it.modified()).ok()?;
+            let secret = name.ends_with(SECRET_MARK);
+            Some(Backup { file: file.into(), path: entry.path(), number, made, secret })
         }));
         sort(&mut backups, |backup| usize::MAX - backup.number);
         Ok(backups)
@@ -36,9 +56,7 @@ impl Backup {
 
     /// How long ago it was made, such as "5 minutes".
     pub fn age(&self) -> String {
-        let made =
-            fs::metadata(&self.path).and_then(|it| it.modified()).unwrap_or(SystemTime::now());
-        match made.elapsed().unwrap_or_default().as_secs() {
+        match self.made.elapsed().unwrap_or_default().as_secs() {
             seconds @ ..120 => format!("{seconds} seconds"),
             seconds @ ..7200 => format!("{} minutes", seconds / 60),
             seconds @ ..172_800 => format!("{} hours", seconds / 3600),
@@ -46,13 +64,20 @@ impl Backup {
         }
     }
 
-    pub(super) fn make(real_path: &Path, content: &str, secret: bool) -> Result<Backup> {
+    pub(super) fn make(
+        real_path: &Path,
+        content: &str,
+        secret: bool,
+        made: SystemTime,
+    ) -> Result<Backup> {
         let number = Backup::list(real_path)?.first().map_or(1, |newest| newest.number + 1);
         let mark = if secret { SECRET_MARK } else { "" };
         let path = folder(real_path)?.join(format!("{number}{mark}"));
         files::remove_stale(&path);
         files::write_private(&path, content.as_bytes())?;
-        Ok(Backup { path, number, secret })
+        // Where times cannot be set, a run's copies are restored one by one.
+        let _ = File::options().write(true).open(&path).and_then(|copy| copy.set_modified(made));
+        Ok(Backup { file: real_path.into(), path, number, made, secret })
     }
 
     pub(super) fn discard(&self) {

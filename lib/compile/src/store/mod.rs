@@ -6,6 +6,7 @@ pub(crate) mod record;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use config::files::{self, Access, Staged};
 use config::paths;
@@ -75,7 +76,7 @@ impl Change {
             && !files::is_private(&self.real_path)
     }
 
-    fn write(&self) -> Result<Outcome> {
+    fn write(&self, run: SystemTime) -> Result<Outcome> {
         let path = &self.real_path;
         if !self.alters_text() {
             let made_private = self.is_exposed();
@@ -85,8 +86,11 @@ impl Change {
         files::remove_stale(path);
         let access = if self.secret || self.private { Access::Private } else { Access::Unchanged };
         let staged = Staged::new(path, self.after.as_bytes(), access)?;
-        let backup =
-            self.before.as_ref().map(|old| Backup::make(path, old, self.was_secret)).transpose()?;
+        let backup = self
+            .before
+            .as_ref()
+            .map(|old| Backup::make(path, old, self.was_secret, run))
+            .transpose()?;
         // Agents take no lock of ours, so this last look comes as late as it can.
         let replace = || match files::read_if_present(path)? == self.before {
             true => Ok(staged.replace()?),
@@ -109,6 +113,7 @@ impl Change {
 /// The right to write. Take it before reading what is to be changed.
 pub struct Store {
     _lock: File,
+    taken: SystemTime,
 }
 
 impl Store {
@@ -121,7 +126,7 @@ impl Store {
         if !ignore.exists() {
             files::write_private(&ignore, b"*\n")?;
         }
-        Ok(Store { _lock })
+        Ok(Store { _lock, taken: SystemTime::now() })
     }
 
     /// Each change succeeds or fails by itself. They wait for the disk together.
@@ -138,14 +143,14 @@ impl Store {
                     change.ways_out
                 )
             })?;
-            Ok(Outcome { excluded_in, ..change.write()? })
+            Ok(Outcome { excluded_in, ..change.write(self.taken)? })
         };
         parallel::map(changes, |change| change.alters_text(), |change| write(change))
     }
 
     /// Puts a backup in the file's place. What was there is backed up in turn.
-    pub fn restore(&self, file: &Path, backup: &Backup) -> Result<Outcome> {
-        let change = Change::read(file)?;
+    pub fn restore(&self, backup: &Backup) -> Result<Outcome> {
+        let change = Change::read(&backup.file)?;
         let record = Record::load().and_then(|record| record.get(&change.real_path));
         let change = Change {
             after: files::read_text(&backup.path)?,
