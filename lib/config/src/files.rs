@@ -57,6 +57,16 @@ pub fn create_private_dir(path: &Path) -> io::Result<()> {
     sys::private_dir_builder().recursive(true).create(path).map_err(failed("create", path))
 }
 
+/// Makes the state folder, and hides it from git: it holds secrets, and some keep their home in git.
+pub fn prepare_state_dir() -> io::Result<PathBuf> {
+    let folder = crate::paths::state_dir()?;
+    let ignore = folder.join(".gitignore");
+    if !ignore.exists() {
+        write_private(&ignore, b"*\n")?;
+    }
+    Ok(folder)
+}
+
 pub fn make_private(path: &Path) -> io::Result<()> {
     sys::make_private(path).map_err(failed("protect", path))
 }

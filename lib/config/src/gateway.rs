@@ -18,6 +18,15 @@ pub fn port() -> io::Result<u16> {
     }
 }
 
+/// Where the gateway at `origin` serves a server, with an agent's overrides or without.
+pub fn url(origin: &str, server: &str, agent: Option<&str>) -> String {
+    let encoded = |text: &str| {
+        form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
+    };
+    let query = agent.map(|agent| format!("?agent={}", encoded(agent))).unwrap_or_default();
+    format!("{}/{}{query}", origin.trim_end_matches('/'), encoded(server))
+}
+
 pub fn token_path() -> io::Result<PathBuf> {
     Ok(paths::state_dir()?.join("gateway-token"))
 }
@@ -28,6 +37,7 @@ pub fn token() -> io::Result<String> {
         if let Some(token) = existing_token()? {
             return Ok(token);
         }
+        files::prepare_state_dir()?;
         let random = generate::<[u8; 32]>(&SystemRandom::new());
         let random = random.map_err(|_| io::Error::other("the system gave no randomness"))?;
         let token: String = random.expose().iter().map(|byte| format!("{byte:02x}")).collect();

@@ -6,9 +6,9 @@ use std::sync::LazyLock;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use ring::hmac;
-use ring::rand::SystemRandom;
 use serde::{Deserialize, Serialize};
 
+use crate::secret::unguessable;
 use crate::{Context, Error, Object, Outcome, Request, raw};
 
 /// What a call needs before it can go on.
@@ -109,11 +109,4 @@ fn unseal(state: &str) -> Option<BTreeMap<String, Object>> {
     let json = BASE64.decode(json).ok()?;
     hmac::verify(&STATE_KEY, &json, &BASE64.decode(tag).ok()?).ok()?;
     serde_json::from_slice(&json).ok()
-}
-
-/// 192 random bits as URL-safe text.
-pub fn unguessable() -> String {
-    let bytes: [u8; 24] =
-        ring::rand::generate(&SystemRandom::new()).expect("the system has randomness").expose();
-    BASE64.encode(bytes)
 }

@@ -55,7 +55,8 @@ impl Store {
 
     /// Whoever changes the login holds this. Readers need not, since a write is atomic.
     pub fn lock(&self) -> Result<File> {
-        let lock = files::lock(&self.beside("lock")).map_err(|error| error.to_string())?;
+        let lock = files::prepare_state_dir().and_then(|_| files::lock(&self.beside("lock")));
+        let lock = lock.map_err(|error| error.to_string())?;
         files::remove_stale(&self.path);
         Ok(lock)
     }

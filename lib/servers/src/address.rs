@@ -94,15 +94,7 @@ impl Address {
                 "--gateway sends this machine's token, so its URL must be on localhost".into()
             );
         }
-        let escaped = |text: &str| {
-            form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
-        };
-        let query = self
-            .agent
-            .as_deref()
-            .map(|agent| format!("?agent={}", escaped(agent)))
-            .unwrap_or_default();
-        let url = format!("{}/{}{query}", gateway.trim_end_matches('/'), escaped(&self.server));
+        let url = config::gateway::url(gateway, &self.server, self.agent.as_deref());
         let token = config::gateway::token().map_err(|cause| cause.to_string())?;
         Ok(remote(&self.server, url, vec![("Authorization".to_owned(), format!("Bearer {token}"))]))
     }

@@ -21,14 +21,14 @@ pub struct Passes {
 
 impl Default for Passes {
     fn default() -> Passes {
-        Passes { issued: Mutex::default(), key: LazyLock::new(mcp::unguessable) }
+        Passes { issued: Mutex::default(), key: LazyLock::new(mcp::secret::unguessable) }
     }
 }
 
 impl Passes {
     /// `None` if too many are about.
     pub fn issue(&self) -> Option<String> {
-        let (pass, mut issued) = (mcp::unguessable(), self.issued.locked());
+        let (pass, mut issued) = (mcp::secret::unguessable(), self.issued.locked());
         issued.retain(|_, time| time.elapsed() < PASS_LIFETIME);
         (issued.len() < MAX_PASSES).then(|| {
             issued.insert(pass.clone(), Instant::now());
@@ -42,10 +42,8 @@ impl Passes {
         (issued.elapsed() < PASS_LIFETIME).then_some(&self.key)
     }
 
-    /// Takes as long wherever the first difference is.
     pub fn is_key(&self, shown: &str) -> bool {
-        let differences = shown.bytes().zip(self.key.bytes()).fold(0, |all, (a, b)| all | (a ^ b));
-        shown.len() == self.key.len() && differences == 0
+        mcp::secret::matches(shown, &self.key)
     }
 
     /// Asks the gateway at this port of this machine for a URL that opens its page.

@@ -36,7 +36,7 @@ pub struct Registry {
 impl Registry {
     /// A built-in server that fails to start is reported and left out.
     pub fn new(settings: Settings, builtins: Vec<&'static str>) -> Arc<Registry> {
-        let mark = format!("wmcp-{}", mcp::unguessable());
+        let mark = format!("wmcp-{}", mcp::secret::unguessable());
         let launcher = Launcher::new(settings, Role::Gateway { mark: mark.clone() }, None);
         let mut registry = Registry {
             mark,

@@ -75,7 +75,11 @@ impl Questions {
 fn required_by_handshake_era(question: &Request) -> Object {
     let lacks_id =
         question.params.get("mode") == Some("url") && !question.params.has("elicitationId");
-    if lacks_id { Object::new().with("elicitationId", &mcp::unguessable()) } else { Object::new() }
+    if lacks_id {
+        Object::new().with("elicitationId", &mcp::secret::unguessable())
+    } else {
+        Object::new()
+    }
 }
 
 fn client_left() -> Error {

@@ -27,7 +27,7 @@ pub struct Parked {
 impl Parking {
     /// Returns the need for input, whose state is unguessable and good for one retry.
     pub fn park(&self, call: Call, lease: Lease, request: &Request) -> Error {
-        let (questions, state) = (call.open_questions(), mcp::unguessable());
+        let (questions, state) = (call.open_questions(), mcp::secret::unguessable());
         let parked = Parked {
             call,
             seat: lease.reserve(),

@@ -186,10 +186,7 @@ impl<'a> Router<'a> {
             return self.launched(written, route, Some(&origin), notes);
         }
         self.check_for_launch(written, route.agent, notes)?;
-        let mut url = format!("{origin}/{}", percent_encoded(&written.name));
-        if let Some(agent) = self.differing(written, route.agent) {
-            url += &format!("?agent={}", percent_encoded(agent));
-        }
+        let url = gateway::url(&origin, &written.name, self.differing(written, route.agent));
         let with_token = |token: &str| {
             let headers = vec![("Authorization".into(), format!("Bearer {token}"))];
             let remote = Remote { transport: Transport::Http, url, headers, auth: None };
@@ -270,8 +267,4 @@ impl<'a> Router<'a> {
         let usual = cache[name].get_or_init(|| lookup(self.config, name, None));
         usual.as_ref().map(Cow::Borrowed).map_err(Clone::clone)
     }
-}
-
-fn percent_encoded(text: &str) -> String {
-    form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
 }

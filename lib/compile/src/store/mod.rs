@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use config::files::{self, Access, Staged};
-use config::paths;
 
 pub use backup::Backup;
 use record::Record;
@@ -119,13 +118,7 @@ pub struct Store {
 impl Store {
     /// Waits for any other twmcp to finish.
     pub fn lock() -> Result<Store> {
-        let folder = paths::state_dir()?;
-        let _lock = files::lock(&folder.join("compile.lock"))?;
-        // Backups hold secrets, and some people keep their whole home in git.
-        let ignore = folder.join(".gitignore");
-        if !ignore.exists() {
-            files::write_private(&ignore, b"*\n")?;
-        }
+        let _lock = files::lock(&files::prepare_state_dir()?.join("compile.lock"))?;
         Ok(Store { _lock, taken: SystemTime::now() })
     }
 

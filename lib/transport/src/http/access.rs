@@ -2,8 +2,6 @@
 
 use std::net::IpAddr;
 
-use ring::digest::{SHA256, digest};
-
 use super::wire::Exchange;
 use super::{Refusal, refuse};
 
@@ -76,14 +74,7 @@ pub(super) fn shows_token<'a>(
     else {
         return false;
     };
-    token().is_some_and(|token| equal_in_constant_time(shown.trim(), token))
-}
-
-/// Compares digests, which have one length and whose bytes say nothing of the token's.
-fn equal_in_constant_time(shown: &str, token: &str) -> bool {
-    let [shown, token] = [shown, token].map(|text| digest(&SHA256, text.as_bytes()));
-    shown.as_ref().iter().zip(token.as_ref()).fold(0, |difference, (a, b)| difference | (a ^ b))
-        == 0
+    token().is_some_and(|token| mcp::secret::matches(shown.trim(), token))
 }
 
 /// An authority without its port and brackets.

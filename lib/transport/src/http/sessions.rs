@@ -51,7 +51,7 @@ impl Sessions {
         };
         let feed = Arc::new(Feed::default());
         let visit = Arc::new(Visit {
-            id: mcp::unguessable(),
+            id: mcp::secret::unguessable(),
             session: Session::new(server, eras, feed.clone()),
             feed,
             endpoint: endpoint.to_owned(),
