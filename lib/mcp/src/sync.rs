@@ -1,8 +1,10 @@
 //! The few ways in which our threads wait for each other.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::thread;
+use std::time::{Duration, Instant};
 
 pub trait Lock<T> {
     /// Locks, even after a panic elsewhere: that must cost one request, not all later ones.
@@ -68,6 +70,10 @@ impl<T> Mailbox<T> {
         self.0.change(|items| items.extend((items.len() < most).then_some(item)));
     }
 
+    pub fn try_pop(&self) -> Option<T> {
+        self.0.peek().pop_front()
+    }
+
     /// `None` means that the deadline has passed.
     pub fn pop(&self, deadline: Option<Instant>) -> Option<T> {
         self.0.wait(deadline, |items| !items.is_empty()).pop_front()
@@ -108,5 +114,33 @@ impl Outbox {
 
     pub fn close(&self) {
         self.0.change(|backlog| backlog.closed = true);
+    }
+}
+
+/// Waits for a peer that tends to answer sooner than a sleeping thread can be woken.
+#[derive(Default)]
+pub struct Lookout {
+    was_brisk: AtomicBool,
+}
+
+impl Lookout {
+    const BRISK: Duration = Duration::from_micros(200);
+
+    /// Polls briefly before it sleeps, but only while the last wait was that short.
+    pub fn wait<T>(
+        &self,
+        poll: impl Fn() -> Option<T>,
+        sleep: impl FnOnce() -> Option<T>,
+    ) -> Option<T> {
+        let start = Instant::now();
+        while self.was_brisk.load(Relaxed) && start.elapsed() < Lookout::BRISK {
+            match poll() {
+                None => thread::yield_now(),
+                found => return found,
+            }
+        }
+        let found = sleep();
+        self.was_brisk.store(start.elapsed() < Lookout::BRISK, Relaxed);
+        found
     }
 }

@@ -89,7 +89,7 @@ mod unix {
     }
 
     /// By default glibc hands a large message's buffers back to the kernel after each call, and
-    /// faulting them in again doubles the call's time.
+    /// faulting them in again doubles the call's time. More than this would never be given back.
     pub fn reuse_large_buffers() {
         // SAFETY: takes no pointers.
         #[cfg(all(target_os = "linux", target_env = "gnu"))]

@@ -96,7 +96,7 @@ impl Call {
             let has_questions = self.wants_roots || !self.questions.is_empty();
             ask_at =
                 has_questions.then(|| ask_at.unwrap_or_else(|| Instant::now() + SIBLING_WINDOW));
-            match self.events.pop(ask_at.or(context.deadline)) {
+            match self.router.next_event(&self.events, ask_at.or(context.deadline)) {
                 Some(Event::Ended(ended)) => return Stop::Ended(ended),
                 Some(Event::Progress(params)) => context.relay_progress(params),
                 Some(Event::Log(params)) => context.relay_log(params),

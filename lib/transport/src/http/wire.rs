@@ -1,12 +1,13 @@
 //! The only module that knows `tiny_http`.
 
 use std::io::{self, Read, Write};
-use std::net::TcpListener;
-use std::sync::Arc;
+use std::net::{SocketAddr, TcpListener};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use mcp::sync::{Lock, Lookout};
 use mcp::{Error, MAX_MESSAGE_BYTES, sse};
 
 use super::{Page, Refusal, refuse};
@@ -16,10 +17,6 @@ use crate::workers::{self, Next, Relief, Source};
 const SEND_TIMEOUT: Duration = Duration::from_secs(30);
 const SPARE_WORKER_LIFE: Duration = Duration::from_secs(5);
 const RECOVERY_PAUSE: Duration = Duration::from_millis(100);
-
-/// A caller that comes back this soon is a program in a loop. Looking out for its next request
-/// takes less than falling asleep and being woken.
-const BRISK: Duration = Duration::from_micros(80);
 
 /// Handles one request, and calls for relief before anything that may take long.
 pub type Handler = Arc<dyn Fn(Exchange, Relief) + Send + Sync>;
@@ -34,8 +31,8 @@ pub fn serve(listener: TcpListener, handler: Handler) -> io::Result<()> {
 fn accept(listener: Arc<TcpListener>, handler: Handler) -> io::Result<()> {
     let server =
         tiny_http::Server::from_listener(listener.try_clone()?, None).map_err(io::Error::other)?;
-    let acceptor =
-        Acceptor { server, listener, handler, replaced: false.into(), brisk: false.into() };
+    let (replaced, lookout, regular) = Default::default();
+    let acceptor = Acceptor { server, listener, handler, replaced, lookout, regular };
     thread::Builder::new().name("worker".into()).spawn(move || workers::drain(&acceptor)).map(drop)
 }
 
@@ -44,8 +41,27 @@ struct Acceptor {
     listener: Arc<TcpListener>,
     handler: Handler,
     replaced: AtomicBool,
-    /// Whether the last request came within `BRISK`.
-    brisk: AtomicBool,
+    lookout: Lookout,
+    regular: Mutex<Regular>,
+}
+
+/// The connection that made the latest request.
+#[derive(Default)]
+struct Regular {
+    address: Option<SocketAddr>,
+    last_visit: Option<Instant>,
+    streak: usize,
+}
+
+impl Regular {
+    /// Returns whether this is a program calling in a loop, with nobody else about.
+    fn visits(&mut self, address: Option<SocketAddr>) -> bool {
+        let now = Instant::now();
+        let is_back = self.last_visit.is_some_and(|last| now - last < Duration::from_millis(1));
+        let streak = if is_back && self.address == address { self.streak + 1 } else { 0 };
+        *self = Regular { address, last_visit: Some(now), streak };
+        streak >= 10
+    }
 }
 
 impl Source for Acceptor {
@@ -54,15 +70,9 @@ impl Source for Acceptor {
     const HAS_QUICK_JOBS: bool = true;
 
     fn next(&self, alone: bool) -> Next<Self::Job> {
-        let start = Instant::now();
-        while alone && self.brisk.load(Relaxed) && start.elapsed() < BRISK {
-            match self.server.try_recv().transpose() {
-                Some(job) => return Next::Job(job),
-                None => thread::yield_now(),
-            }
-        }
-        let job = self.server.recv_timeout(SPARE_WORKER_LIFE).transpose();
-        self.brisk.store(start.elapsed() < BRISK, Relaxed);
+        let poll = || self.server.try_recv().transpose();
+        let sleep = || self.server.recv_timeout(SPARE_WORKER_LIFE).transpose();
+        let job = if alone { self.lookout.wait(poll, sleep) } else { sleep() };
         match job {
             Some(job) => Next::Job(job),
             None if self.has_stalled() => Next::Job(Err(io::Error::other("out of threads"))),
@@ -72,7 +82,12 @@ impl Source for Acceptor {
 
     fn run(&self, job: Self::Job, relief: Relief) {
         match job {
-            Ok(request) => (self.handler)(Exchange { request, extra_headers: Vec::new() }, relief),
+            Ok(request) => {
+                // A connection sends one request at a time, so nobody waits behind a lone caller.
+                let is_alone = self.regular.locked().visits(request.remote_addr().copied());
+                let exchange = Exchange { request, extra_headers: Vec::new() };
+                (self.handler)(exchange, if is_alone { &|| true } else { relief });
+            }
             Err(cause) => self.recover(&cause),
         }
     }

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use mcp::sync::{Lock, Mailbox};
+use mcp::sync::{Lock, Lookout, Mailbox};
 use mcp::{
     Client, Context, Error, Id, Logs, Message, Object, Outcome, Packet, Peer, Request, Revision,
     encode, meta, method,
@@ -43,6 +43,7 @@ pub enum Event {
 pub struct Router {
     pub home: Arc<Home>,
     state: Mutex<State>,
+    lookout: Lookout,
 }
 
 #[derive(Default)]
@@ -53,6 +54,8 @@ struct State {
     /// `None` until the greeting has succeeded.
     revision: Option<Revision>,
     last_id: u64,
+    /// Whether the latest call began after the one before it had ended.
+    last_was_alone: bool,
     calls: BTreeMap<u64, Pending>,
     questions: HashMap<Id, OpenQuestion>,
     /// Requests for roots that wait for a client to supply them.
@@ -76,7 +79,11 @@ impl Router {
         home: &Arc<Home>,
         connect: impl FnOnce(&Arc<Router>) -> Result<Arc<dyn Link>, Error>,
     ) -> Result<Arc<Router>, Error> {
-        let router = Arc::new(Router { home: home.clone(), state: Mutex::default() });
+        let router = Arc::new(Router {
+            home: home.clone(),
+            state: Mutex::default(),
+            lookout: Lookout::default(),
+        });
         shutdown::enrol(&router)?;
         let link = connect(&router)?;
         let mut state = router.state.locked();
@@ -140,6 +147,7 @@ impl Router {
     ) -> Result<(u64, Arc<dyn Link>), Failure> {
         let mut state = self.state.locked();
         let link = state.link().map_err(|error| Failure { kind: Kind::NotRun, error })?;
+        state.last_was_alone = !state.calls.contains_key(&state.last_id);
         state.last_id += 1;
         let id = state.last_id;
         let (identity, client) = (self.home.identity(context), context.client.clone());
@@ -160,6 +168,16 @@ impl Router {
             events.push(Event::RootsWanted);
         }
         Ok((id, link))
+    }
+
+    /// A call's next event. Many calls at once keep the processor awake by themselves.
+    pub fn next_event(&self, events: &Mailbox<Event>, deadline: Option<Instant>) -> Option<Event> {
+        let sleep = || events.pop(deadline);
+        if self.state.locked().last_was_alone {
+            self.lookout.wait(|| events.try_pop(), sleep)
+        } else {
+            sleep()
+        }
     }
 
     pub fn is_awaited(&self, id: u64) -> bool {
