@@ -88,6 +88,18 @@ mod unix {
         unsafe { libc::poll(&mut listener, 1, 0) > 0 }
     }
 
+    /// Has this thread and its offspring wait for their turn when woken. A connection's thread that
+    /// interrupts the worker only to queue a request for it costs a third of the rate.
+    pub fn never_preempt() {
+        // SAFETY: a valid `sched_param`, for the calling thread. A policy that the user chose stays.
+        #[cfg(target_os = "linux")]
+        unsafe {
+            if libc::sched_getscheduler(0) == libc::SCHED_OTHER {
+                libc::sched_setscheduler(0, libc::SCHED_BATCH, &std::mem::zeroed());
+            }
+        }
+    }
+
     /// By default glibc hands a large message's buffers back to the kernel after each call, and
     /// faulting them in again doubles the call's time. More than this would never be given back.
     pub fn reuse_large_buffers() {
@@ -180,6 +192,8 @@ mod windows {
     pub fn release_free_memory() {}
 
     pub fn reuse_large_buffers() {}
+
+    pub fn never_preempt() {}
 
     pub fn has_callers(_: &TcpListener) -> bool {
         false

@@ -29,8 +29,14 @@ pub fn serve(listener: TcpListener, handler: Handler) -> io::Result<()> {
 }
 
 fn accept(listener: Arc<TcpListener>, handler: Handler) -> io::Result<()> {
-    let server =
-        tiny_http::Server::from_listener(listener.try_clone()?, None).map_err(io::Error::other)?;
+    let socket = listener.try_clone()?;
+    // On a thread of its own, since `tiny_http`'s threads inherit this and workers should not.
+    let start = move || {
+        sys::never_preempt();
+        tiny_http::Server::from_listener(socket, None).map_err(io::Error::other)
+    };
+    let started = thread::Builder::new().name("connection".into()).spawn(start)?.join();
+    let server = started.map_err(|_| io::Error::other("out of threads"))??;
     let (replaced, lookout, regular) = Default::default();
     let acceptor = Acceptor { server, listener, handler, replaced, lookout, regular };
     thread::Builder::new().name("worker".into()).spawn(move || workers::drain(&acceptor)).map(drop)
