@@ -1,7 +1,6 @@
 //! The few ways in which our threads wait for each other.
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -119,28 +118,40 @@ impl Outbox {
 
 /// Waits for a peer that tends to answer sooner than a sleeping thread can be woken.
 #[derive(Default)]
-pub struct Lookout {
-    was_brisk: AtomicBool,
+pub struct Lookout(Mutex<Experience>);
+
+#[derive(Clone, Copy, Default)]
+struct Experience {
+    was_brisk: bool,
+    /// When polling last gave the processor to other work, which a sleeper would have preempted.
+    crowded_out: Option<Instant>,
 }
 
 impl Lookout {
     const BRISK: Duration = Duration::from_micros(200);
+    const LOST_TURN: Duration = Duration::from_millis(1);
+    const CROWDED_FOR: Duration = Duration::from_millis(100);
 
-    /// Polls briefly before it sleeps, but only while the last wait was that short.
+    /// Polls briefly before it sleeps, if the last wait was that short and a processor is to spare.
     pub fn wait<T>(
         &self,
         poll: impl Fn() -> Option<T>,
         sleep: impl FnOnce() -> Option<T>,
     ) -> Option<T> {
-        let start = Instant::now();
-        while self.was_brisk.load(Relaxed) && start.elapsed() < Lookout::BRISK {
-            match poll() {
-                None => thread::yield_now(),
-                found => return found,
+        let (start, Experience { was_brisk, mut crowded_out }) = (Instant::now(), *self.0.locked());
+        let polls = was_brisk && crowded_out.is_none_or(|when| start - when > Lookout::CROWDED_FOR);
+        let mut found = None;
+        while polls && found.is_none() && start.elapsed() < Lookout::BRISK {
+            found = poll();
+            if found.is_none() {
+                thread::yield_now();
             }
         }
-        let found = sleep();
-        self.was_brisk.store(start.elapsed() < Lookout::BRISK, Relaxed);
+        if polls && start.elapsed() > Lookout::LOST_TURN {
+            crowded_out = Some(Instant::now());
+        }
+        let found = found.or_else(sleep);
+        *self.0.locked() = Experience { was_brisk: start.elapsed() < Lookout::BRISK, crowded_out };
         found
     }
 }
