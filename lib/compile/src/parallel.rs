@@ -1,24 +1,34 @@
 //! Works on several files at once.
 
-use std::panic::resume_unwind;
-use std::thread::{Builder, scope};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread::{Builder, available_parallelism, scope};
 
-/// `work` of each item, in order. Those that are `heavy` get a thread, if the system has one.
-pub fn map<T: Sync, R: Send>(
+/// `work` of each item, in order, on at most `threads` threads, of which this is one.
+pub fn map<T: Sync, R: Send + Sync>(
     items: &[T],
-    heavy: impl Fn(&T) -> bool,
+    threads: usize,
     work: impl Fn(&T) -> R + Sync,
 ) -> Vec<R> {
-    let work = &work;
+    let results = Vec::from_iter(items.iter().map(|_| OnceLock::new()));
+    let next = AtomicUsize::new(0);
+    let take_turns = || {
+        while let at = next.fetch_add(1, Ordering::Relaxed)
+            && let Some(item) = items.get(at)
+        {
+            results[at].get_or_init(|| work(item));
+        }
+    };
     scope(|scope| {
-        let start = |item| {
-            heavy(item).then(|| Builder::new().spawn_scoped(scope, move || work(item)).ok())?
-        };
-        let threads: Vec<_> = items.iter().map(start).collect();
-        let results = items.iter().zip(threads).map(|(item, thread)| match thread {
-            Some(thread) => thread.join().unwrap_or_else(|panic| resume_unwind(panic)),
-            None => work(item),
-        });
-        results.collect()
-    })
+        for _ in 1..threads.min(items.len()) {
+            // If the system has no thread to give, the others do its share.
+            let _ = Builder::new().spawn_scoped(scope, take_turns);
+        }
+        take_turns();
+    });
+    results.into_iter().filter_map(OnceLock::into_inner).collect()
+}
+
+pub fn cores() -> usize {
+    available_parallelism().map_or(1, usize::from)
 }

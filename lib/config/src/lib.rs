@@ -7,6 +7,7 @@
 pub mod dotenv;
 pub mod files;
 pub mod gateway;
+pub mod hash;
 pub mod paths;
 pub mod secret;
 pub mod template;
@@ -30,6 +31,7 @@ pub use settings::{AgentSettings, Scope, Secrets, Via};
 pub use source::{did_you_mean, line_of};
 
 use definition::Definition;
+use hash::NameMap;
 use schema::Schema;
 use source::Source;
 
@@ -79,7 +81,7 @@ pub struct Config {
     source: Source,
     schema: Schema,
     /// Each server's position in `schema.servers`.
-    index: HashMap<String, usize>,
+    index: NameMap<String, usize>,
     dotenv_path: Option<PathBuf>,
     /// `None` if the config names a dotenv file that does not exist.
     dotenv: Option<HashMap<String, String>>,

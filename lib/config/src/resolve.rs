@@ -1,9 +1,9 @@
 //! From a server as written to one that can be started.
 
-use std::collections::HashSet;
 use std::env::VarError;
 use std::path::PathBuf;
 
+use crate::hash::NameSet;
 use crate::template::{self, Piece};
 use crate::{Config, Error, Field, Server, paths, secret};
 
@@ -40,7 +40,7 @@ impl Config {
         if !unresolved.is_empty() {
             return Err(Error::Unresolved(unresolved));
         }
-        let mut seen = HashSet::new();
+        let mut seen = NameSet::default();
         secrets.retain(|secret| seen.insert(secret.clone()));
         secrets.sort_by_cached_key(|secret| usize::MAX - secret.len());
         fault.map_or(Ok(Server { secrets, ..server }), Err)

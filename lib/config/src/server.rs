@@ -93,7 +93,9 @@ impl Field {
     pub fn flaw(self, label: &str, value: &str) -> Option<&'static str> {
         let is_token =
             |byte: u8| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte);
-        let scheme = value.split_once("://").map_or("", |(scheme, _)| scheme);
+        let has_scheme = |scheme: &&str| {
+            value.get(..scheme.len()).is_some_and(|start| start.eq_ignore_ascii_case(scheme))
+        };
         match self {
             _ if value.contains('\0') => Some("holds a NUL character"),
             Field::Command if value.trim().is_empty() => Some("is empty"),
@@ -106,9 +108,7 @@ impl Field {
             Field::Header | Field::Url if value.contains(['\r', '\n']) => {
                 Some("holds a line break")
             }
-            Field::Url
-                if !["http", "https"].iter().any(|known| scheme.eq_ignore_ascii_case(known)) =>
-            {
+            Field::Url if !["http://", "https://"].iter().any(has_scheme) => {
                 Some("must start with http:// or https://")
             }
             _ => None,

@@ -9,7 +9,7 @@ pub enum Piece<'a> {
 
 pub fn pieces(mut rest: &str) -> impl Iterator<Item = Piece<'_>> {
     // Spares a text full of unclosed defaults one search to its end for each.
-    let tail = rest.rfind('}').map_or(rest.len(), |at| rest.len() - at - 1);
+    let tail = rest.bytes().rev().take_while(|&byte| byte != b'}').count();
     std::iter::from_fn(move || {
         let (piece, length) = if rest.is_empty() {
             return None;

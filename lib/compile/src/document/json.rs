@@ -87,15 +87,21 @@ impl Tree for Json<'_> {
     fn names(&self) -> Vec<&str> {
         let names =
             self.table().into_iter().flat_map(|table| &table.properties).map(|it| it.name.as_str());
+        let are_distinct =
+            self.table().is_some_and(|it| it.properties.len() == self.positions.len());
         names
             .zip(0..)
-            .filter(|(name, at)| self.positions[*name] == *at)
+            .filter(|(name, at)| are_distinct || self.positions[*name] == *at)
             .map(|(name, _)| name)
             .collect()
     }
 
     fn entry(&self, name: &str) -> Option<Value> {
         self.node(name).map(to_value)
+    }
+
+    fn holds(&self, name: &str, fields: &Map) -> bool {
+        self.node(name).and_then(ast::Value::as_object).is_some_and(|it| spells_table(it, fields))
     }
 
     fn change(&self, name: &str, old: &Value, new: &Value) -> Option<Vec<Splice>> {
@@ -324,6 +330,24 @@ fn without_lone_surrogates(text: &str) -> &str {
 fn indentation(text: &str, at: usize) -> &str {
     let line = &text[line_start(text, at)..];
     &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
+}
+
+fn spells_table(object: &Object, table: &Map) -> bool {
+    let mut pairs = object.properties.iter().zip(table);
+    object.properties.len() == table.len()
+        && pairs.all(|(it, (key, value))| it.name.as_str() == key && spells(&it.value, value))
+}
+
+fn spells(node: &ast::Value, value: &Value) -> bool {
+    match (node, value) {
+        (ast::Value::StringLit(text), Value::String(value)) => text.value == *value,
+        (ast::Value::Object(object), Value::Object(table)) => spells_table(object, table),
+        (ast::Value::Array(list), Value::Array(items)) => {
+            list.elements.len() == items.len()
+                && list.elements.iter().zip(items).all(|(node, item)| spells(node, item))
+        }
+        _ => to_value(node) == *value,
+    }
 }
 
 fn to_value(node: &ast::Value) -> Value {

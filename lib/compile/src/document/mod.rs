@@ -40,6 +40,7 @@ trait Tree {
     fn top(&self, key: &str) -> Option<Value>;
     fn names(&self) -> Vec<&str>;
     fn entry(&self, name: &str) -> Option<Value>;
+    fn holds(&self, name: &str, fields: &Map) -> bool;
     /// Changes an entry in place, if that can be done without regard to the others.
     fn change(&self, name: &str, old: &Value, new: &Value) -> Option<Vec<Splice>>;
     fn edit(&self, edits: &[Edit]) -> Vec<Splice>;
@@ -77,6 +78,11 @@ impl<'a> Document<'a> {
 
     pub fn entry(&self, name: &str) -> Option<Value> {
         self.tree.entry(name)
+    }
+
+    /// Whether an entry has just these fields, in this order. It is quicker than making its value.
+    pub fn holds(&self, name: &str, fields: &Map) -> bool {
+        self.tree.holds(name, fields)
     }
 
     pub fn table(&self) -> Map {

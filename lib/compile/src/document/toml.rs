@@ -40,6 +40,11 @@ impl Tree for Toml<'_> {
         self.table.get(name).cloned()
     }
 
+    fn holds(&self, name: &str, fields: &Map) -> bool {
+        let entry = self.table.get(name).and_then(Value::as_object);
+        entry.is_some_and(|entry| entry.iter().eq(fields))
+    }
+
     /// A new line and a neighbour's new section may meet at one offset.
     fn change(&self, _: &str, _: &Value, _: &Value) -> Option<Vec<Splice>> {
         None

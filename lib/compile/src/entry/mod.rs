@@ -4,6 +4,7 @@ mod read;
 
 pub use read::{Reading, read};
 
+use config::hash::stable_hash;
 use config::template::{self, Piece};
 use config::{Connection, Process, Remote, Server};
 use serde_json::Value;
@@ -161,11 +162,4 @@ pub fn fingerprint(entry: &Value, shape: &Shape) -> u64 {
     let fields = entry.as_object().into_iter().flatten();
     let managed = fields.filter(|(key, _)| is_managed(key, shape));
     managed.map(of_pair).fold(0, u64::wrapping_add)
-}
-
-/// FNV-1a. The standard library's hash may differ between releases.
-pub fn stable_hash(bytes: impl Iterator<Item = u8>) -> u64 {
-    bytes.fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
-        (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
-    })
 }

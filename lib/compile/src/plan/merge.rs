@@ -1,7 +1,8 @@
 //! Brings a file's entries in line with what is wanted, and touches only those that are ours.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
+use config::hash::NameMap;
 use serde_json::Value;
 
 use crate::Notes;
@@ -48,7 +49,7 @@ impl<'a> Merge<'a> {
         old: &'a FileRecord,
         undo: String,
     ) -> Self {
-        let entries = HashMap::with_capacity(old.entries.len());
+        let entries = NameMap::with_capacity_and_hasher(old.entries.len(), Default::default());
         Merge {
             document,
             shape,
@@ -71,7 +72,8 @@ impl<'a> Merge<'a> {
 
     /// `shape` is that of the agent whose form the entry has.
     pub fn write(&mut self, name: String, mut entry: Entry, shape: &Shape) {
-        let present = self.document.entry(&name);
+        let is_current = self.document.holds(&name, &entry.fields);
+        let present = if is_current { None } else { self.document.entry(&name) };
         let new = match &present {
             Some(present) => {
                 entry.keep_wider_path(present, shape);
@@ -82,7 +84,7 @@ impl<'a> Merge<'a> {
         let written = Written(fingerprint(&new, self.shape), entry.secrecy);
         let mut has_loose_secrets = entry.secrecy == Secrecy::Anywhere;
         let mut displaces = false;
-        if !present.as_ref().is_some_and(|present| same(present, &new)) {
+        if !is_current && !present.as_ref().is_some_and(|present| same(present, &new)) {
             if let Some(present) = &present {
                 displaces = !self.wrote(&name, present);
                 self.note_losses(&name, present, &new, shape, displaces);

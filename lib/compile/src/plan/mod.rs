@@ -9,6 +9,7 @@ mod show;
 use std::collections::HashSet;
 use std::path::PathBuf;
 
+use config::hash::NameSet;
 use config::{Config, Error, Scope, Secrets, Via};
 
 pub use file::FilePlan;
@@ -55,7 +56,7 @@ struct Context<'a> {
     config_id: String,
     roster: &'a Roster<'a>,
     request: &'a Request<'a>,
-    selected: HashSet<&'a str>,
+    selected: NameSet<&'a str>,
     router: Router<'a>,
 }
 
@@ -82,8 +83,10 @@ impl Plan {
         warnings.for_each(|warning| plan.notes.say(warning));
 
         let destinations = context.destinations(&mut plan.failures)?;
-        let is_heavy = |_: &_| request.servers.len() >= SERVERS_WORTH_A_THREAD;
-        let planned = parallel::map(&destinations, is_heavy, |destination| {
+        // One thread to a core: its next file reuses the memory of its last.
+        let is_heavy = request.servers.len() >= SERVERS_WORTH_A_THREAD;
+        let threads = if is_heavy { parallel::cores() } else { 1 };
+        let planned = parallel::map(&destinations, threads, |destination| {
             let mut notes = Notes::default();
             (context.plan_file(destination, &plan.record, &mut notes), notes)
         });
@@ -103,6 +106,8 @@ impl Plan {
             }
         }
         plan.failures = distinct(plan.failures);
+        // A command makes one plan, and ends sooner than every server is freed.
+        std::mem::forget(context);
         if config_faults.is_empty() { Ok(plan) } else { Err(combined(config_faults)) }
     }
 

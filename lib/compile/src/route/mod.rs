@@ -5,9 +5,9 @@ mod output;
 mod reference;
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::sync::OnceLock;
 
+use config::hash::NameMap;
 use config::{Config, Connection, Origin, Remote, Secrets, Server, Transport, Via};
 use config::{gateway, template};
 
@@ -78,7 +78,7 @@ pub struct Router<'a> {
     resolved: Cache<'a>,
 }
 
-type Cache<'a> = HashMap<&'a str, OnceLock<Result<Server, config::Error>>>;
+type Cache<'a> = NameMap<&'a str, OnceLock<Result<Server, config::Error>>>;
 type Lookup = fn(&Config, &str, Option<&str>) -> Result<Server, config::Error>;
 
 impl<'a> Router<'a> {

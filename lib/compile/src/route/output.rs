@@ -39,7 +39,8 @@ pub fn spelled(mut server: Server, shape: &Shape) -> Option<Entry> {
         if secrets.iter().any(|secret| value.contains(secret)) {
             secrecy.raise(field);
         }
-        if let Some(variables) = shape.variables.as_ref().filter(|_| value.contains(['$', '{'])) {
+        let may_expand = |_: &_| value.bytes().any(|byte| matches!(byte, b'$' | b'{'));
+        if let Some(variables) = shape.variables.as_ref().filter(may_expand) {
             match variables.spell(field, value) {
                 Some(spelling) => *value = spelling,
                 None => survives = false,

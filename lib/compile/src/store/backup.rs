@@ -4,9 +4,9 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use config::hash::stable_hash;
 use config::{files, paths};
 
-use crate::entry::stable_hash;
 use crate::{Result, sort};
 
 /// Besides the very first, which is the file as it was before twmcp.

@@ -138,7 +138,8 @@ impl Store {
             })?;
             Ok(Outcome { excluded_in, ..change.write(self.taken)? })
         };
-        parallel::map(changes, |change| change.alters_text(), |change| write(change))
+        let waiting = changes.iter().filter(|change| change.alters_text()).count();
+        parallel::map(changes, waiting, |change| write(change))
     }
 
     /// Puts a backup in the file's place. What was there is backed up in turn.

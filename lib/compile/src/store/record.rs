@@ -1,9 +1,10 @@
 //! Which entries of which files are ours. It holds no value from any of them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use config::files::{self, Access, Staged};
+use config::hash::NameMap;
 use config::paths;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -24,7 +25,7 @@ pub struct Record {
 pub struct FileRecord {
     pub claims: Vec<Claim>,
     /// By the entry's name in the file.
-    pub entries: HashMap<String, Written>,
+    pub entries: NameMap<String, Written>,
     /// We created this file, and have not yet carried over the servers that it hides.
     pub hides: bool,
 }
