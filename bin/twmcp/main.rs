@@ -5,6 +5,7 @@ mod flags;
 mod importing;
 mod listing;
 mod picker;
+mod sys;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -14,6 +15,7 @@ use compile::{Notes, Outcome, Roster, Side, edit, shown};
 use config::Config;
 
 fn main() -> ExitCode {
+    sys::grow_heaps_in_large_steps();
     flags::PROGRAM.main(|args| match args.command {
         "compile" => compiling::compile(&args),
         "restore" => compiling::restore(&args),

@@ -19,14 +19,18 @@ pub fn map<T: Sync, R: Send + Sync>(
             results[at].get_or_init(|| work(item));
         }
     };
-    scope(|scope| {
-        for _ in 1..threads.min(items.len()) {
-            // If the system has no thread to give, the others do its share.
-            let _ = Builder::new().spawn_scoped(scope, take_turns);
-        }
-        take_turns();
-    });
+    helped(threads.min(items.len()), &take_turns, take_turns);
     results.into_iter().filter_map(OnceLock::into_inner).collect()
+}
+
+/// Does `work` on this thread, and `help` on the rest of `threads`, if the system has them.
+pub fn helped<R>(threads: usize, help: &(dyn Fn() + Sync), work: impl FnOnce() -> R) -> R {
+    scope(|scope| {
+        for _ in 1..threads {
+            let _ = Builder::new().spawn_scoped(scope, help);
+        }
+        work()
+    })
 }
 
 pub fn cores() -> usize {

@@ -74,18 +74,31 @@ impl Plan {
             selected: request.servers.iter().copied().collect(),
             router: Router::new(config, !roster.side.is_local(), request.purpose),
         };
-        if request.agents.iter().any(|agent| context.secrets(agent) == Secrets::Inline) {
+        let inlines = request.agents.iter().any(|agent| context.secrets(agent) == Secrets::Inline);
+        if inlines {
             config.dotenv()?;
         }
+        // One thread to a core: its next file reuses the memory of its last.
+        let is_heavy = request.servers.len() >= SERVERS_WORTH_A_THREAD;
+        let threads = if is_heavy { parallel::cores() } else { 1 };
+        let plan = parallel::helped(
+            if inlines { threads.min(2) } else { 1 },
+            &|| context.router.resolve_ahead(&request.servers),
+            || Plan::gather(&context, threads),
+        );
+        // A command makes one plan, and ends sooner than every server is freed.
+        std::mem::forget(context);
+        plan
+    }
+
+    fn gather(context: &Context, threads: usize) -> Result<Plan> {
+        let Context { config, request, .. } = context;
         let (files, failures, notes) = Default::default();
         let mut plan = Plan { files, failures, notes, record: Record::load()? };
         let warnings = request.servers.iter().flat_map(|name| config.warnings(name));
         warnings.for_each(|warning| plan.notes.say(warning));
 
         let destinations = context.destinations(&mut plan.failures)?;
-        // One thread to a core: its next file reuses the memory of its last.
-        let is_heavy = request.servers.len() >= SERVERS_WORTH_A_THREAD;
-        let threads = if is_heavy { parallel::cores() } else { 1 };
         let planned = parallel::map(&destinations, threads, |destination| {
             let mut notes = Notes::default();
             (context.plan_file(destination, &plan.record, &mut notes), notes)
@@ -106,8 +119,6 @@ impl Plan {
             }
         }
         plan.failures = distinct(plan.failures);
-        // A command makes one plan, and ends sooner than every server is freed.
-        std::mem::forget(context);
         if config_faults.is_empty() { Ok(plan) } else { Err(combined(config_faults)) }
     }
 

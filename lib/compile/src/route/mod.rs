@@ -96,6 +96,14 @@ impl<'a> Router<'a> {
         }
     }
 
+    /// Fills the caches, for a thread that is free while the files are still being read.
+    pub fn resolve_ahead(&self, names: &[&str]) {
+        for &name in names.iter().filter(|name| self.config.is_enabled(name, None)) {
+            self.written[name].get_or_init(|| self.config.unexpanded(name, None));
+            self.resolved[name].get_or_init(|| self.config.resolve(name, None));
+        }
+    }
+
     /// `None` for a server that the agent has to do without.
     pub fn entry(
         &self,
