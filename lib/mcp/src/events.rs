@@ -2,7 +2,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, Weak};
 
 use crate::sync::Lock;
-use crate::{Object, Request, method};
+use crate::{Object, Request};
 
 type Watcher = Arc<dyn Fn(&Request) + Send + Sync>;
 
@@ -46,10 +46,6 @@ impl Events {
     /// Announces one of the `method::*_CHANGED` notifications.
     pub fn list_changed(&self, notification: &str) {
         self.announce(&Request::new(notification, Object::new()));
-    }
-
-    pub fn resource_updated(&self, uri: &str) {
-        self.announce(&Request::new(method::RESOURCE_UPDATED, Object::new().with("uri", uri)));
     }
 
     pub fn add_subscriber(&self, uri: &str) {

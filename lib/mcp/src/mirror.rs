@@ -13,7 +13,7 @@ use crate::{Error, Object, Raw, Request, method};
 
 pub const VERSION_HEADER: &str = "MCP-Protocol-Version";
 pub const SESSION_HEADER: &str = "Mcp-Session-Id";
-const METHOD_HEADER: &str = "Mcp-Method";
+pub const METHOD_HEADER: &str = "Mcp-Method";
 const NAME_HEADER: &str = "Mcp-Name";
 const ANNOTATION: &str = "x-mcp-header";
 

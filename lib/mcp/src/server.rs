@@ -39,6 +39,15 @@ impl Description {
         Description { info, capabilities, instructions: None }
     }
 
+    /// What `initialize` and `server/discover` both answer with.
+    pub fn introduction(&self) -> Object {
+        let mut result = Object::new().with("capabilities", &self.capabilities);
+        if let Some(instructions) = &self.instructions {
+            result.set("instructions", instructions);
+        }
+        result
+    }
+
     /// Whether a capability such as `resources` has a flag such as `subscribe`.
     pub fn offers(&self, capability: &str, flag: &str) -> bool {
         self.capabilities[capability][flag] == true

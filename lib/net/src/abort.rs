@@ -47,10 +47,6 @@ impl Abort {
         }
     }
 
-    pub fn is_aborted(&self) -> bool {
-        self.state().aborted
-    }
-
     fn block_on(&self, socket: Option<Weak<dyn ShutdownHandle>>) -> Result<(), Error> {
         let mut state = self.state();
         if state.aborted {

@@ -118,14 +118,8 @@ impl Handshake {
     fn greeting(&self, context: &Context) -> Outcome {
         let description = self.server.describe(context)?;
         self.greeted.store(true, Relaxed);
-        let mut result = Object::new()
-            .with("protocolVersion", self.revision.name())
-            .with("capabilities", &description.capabilities)
-            .with("serverInfo", &description.info);
-        if let Some(instructions) = &description.instructions {
-            result.set("instructions", instructions);
-        }
-        Ok(result)
+        let result = description.introduction().with("protocolVersion", self.revision.name());
+        Ok(result.with("serverInfo", &description.info))
     }
 
     /// This client cannot repeat a call that needs input, so we ask it and repeat the call for it.

@@ -124,14 +124,7 @@ pub fn unsupported(requested: &str, eras: Eras) -> Error {
 }
 
 fn discover(server: &dyn Server, eras: Eras, context: &Context) -> Outcome {
-    let description = server.describe(context)?;
-    let mut result = Object::new()
-        .with("supportedVersions", &supported(eras))
-        .with("capabilities", &description.capabilities);
-    if let Some(instructions) = &description.instructions {
-        result.set("instructions", instructions);
-    }
-    Ok(result)
+    Ok(server.describe(context)?.introduction().with("supportedVersions", &supported(eras)))
 }
 
 /// Streams the events that the client asked for, until the call is cancelled.

@@ -12,10 +12,10 @@ use std::time::{Duration, Instant};
 use mcp::sync::{Lock, Outbox};
 use mcp::{Cancel, sse};
 
-use super::wire::Exchange;
-use super::wire::Responder;
+use super::wire::{Exchange, Responder};
 use crate::Outlet;
 
+const PING: &[u8] = b": ping\n\n";
 const TICK: Duration = Duration::from_millis(250);
 const CALL_PROBE: Duration = Duration::from_millis(500);
 const STREAM_PROBE: Duration = Duration::from_secs(2);
@@ -111,10 +111,7 @@ impl Replies {
     pub fn beat(&self) {
         let ping = self.ping;
         let is_due = |reply: &&Arc<Reply>| {
-            reply
-                .state
-                .try_lock()
-                .is_ok_and(|mut state| reply.due(&mut state, ping, false).is_some())
+            reply.state.try_lock().is_ok_and(|state| reply.due(&state, ping).is_some())
         };
         let due: Vec<Arc<Reply>> = self.open.locked().values().filter(is_due).cloned().collect();
         if due.is_empty() {
@@ -123,8 +120,11 @@ impl Replies {
         let _ = thread::Builder::new().name("probe".into()).spawn(move || {
             for reply in due {
                 if let Ok(mut state) = reply.state.try_lock()
-                    && let Some(bytes) = reply.due(&mut state, ping, true)
+                    && let Some(bytes) = reply.due(&state, ping)
                 {
+                    if bytes == PING {
+                        state.last_ping = Instant::now();
+                    }
                     reply.write(&mut state, bytes);
                 }
             }
@@ -157,19 +157,11 @@ impl Reply {
         };
     }
 
-    fn due(
-        &self,
-        state: &mut State,
-        ping: Option<Duration>,
-        writing: bool,
-    ) -> Option<&'static [u8]> {
+    fn due(&self, state: &State, ping: Option<Duration>) -> Option<&'static [u8]> {
         if !self.may_stream || state.responder.is_none() {
             None
         } else if state.streaming && ping.is_some_and(|ping| state.last_ping.elapsed() >= ping) {
-            if writing {
-                state.last_ping = Instant::now();
-            }
-            Some(b": ping\n\n")
+            Some(PING)
         } else {
             (state.last_write.elapsed() >= self.probe_after).then_some(b"\n")
         }

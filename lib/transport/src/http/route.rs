@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::atomic::Ordering::SeqCst;
 
-use mcp::mirror::SESSION_HEADER;
+use mcp::mirror::{METHOD_HEADER, SESSION_HEADER};
 use mcp::{Error, Message, Packet, encode, method};
 
 use super::access::shows_token;
@@ -62,12 +62,7 @@ impl Front {
             return refuse(404, "no server has this name; /health lists them");
         };
 
-        let is_quick =
-            endpoint.quick && exchange.body_length().is_some_and(|length| length <= QUICK_BYTES);
-        let has_room = is_quick
-            && exchange.method() == "POST"
-            && exchange.header("Mcp-Method") != Some(method::LISTEN)
-            || relief();
+        let has_room = (endpoint.quick && is_small_call(exchange)) || relief();
         let packet = if exchange.method() == "POST" {
             Some(Packet::parse(&exchange.read_body()?))
         } else {
@@ -99,6 +94,12 @@ impl Front {
             _ => refuse(404, "no such path"),
         }
     }
+}
+
+fn is_small_call(exchange: &Exchange) -> bool {
+    exchange.method() == "POST"
+        && exchange.body_length().is_some_and(|length| length <= QUICK_BYTES)
+        && exchange.header(METHOD_HEADER) != Some(method::LISTEN)
 }
 
 pub(super) fn not_allowed<T>(exchange: &mut Exchange, allowed: &str) -> Result<T, Refusal> {
