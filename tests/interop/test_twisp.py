@@ -203,6 +203,37 @@ def test_moto_accepts_the_signature_of_assume_role(sandbox: Sandbox, stand_in: S
     assert "SignatureDoesNotMatch" in sandbox.run(*BRIDGE, env=env, check=False).stderr
 
 
+@pytest.mark.parametrize(
+    ("system", "variables", "is_trusted"),
+    [
+        ("ca.pem", {}, True),
+        ("ca.pem", {"SSL_CERT_FILE": ""}, True),
+        ("ca.pem", {"SSL_CERT_FILE": "server.pem"}, True),
+        ("ca.pem", {"SSL_CERT_DIR": "absent"}, True),
+        ("ca.pem", {"SSL_CERT_FILE": "server.pem", "SSL_CERT_DIR": "absent"}, False),
+        (None, {}, False),
+        (None, {"SSL_CERT_FILE": "ca.pem"}, True),
+    ],
+)
+def test_the_systems_roots_count_unless_both_variables_are_set(
+    sandbox: Sandbox,
+    stand_in: StandIn,
+    system: str | None,
+    variables: dict[str, str],
+    is_trusted: bool,
+) -> None:
+    store = sandbox.home / "store"
+    store.mkdir()
+    if system:
+        sandbox.write("store/ca-certificates.crt", (FIXTURES / "tls" / system).read_text())
+    env = {name: value and str(FIXTURES / "tls" / value) for name, value in variables.items()}
+    env |= {"HTTPS_PROXY": stand_in.url, "AWS_ACCESS_KEY_ID": "k", "AWS_SECRET_ACCESS_KEY": "s"}
+    # Only this command sees the scratch store.
+    mounted = ("unshare", "-rm", "sh", "-c", 'mount --bind "$0" /etc/ssl/certs && exec "$@"', store)
+    run = sandbox.run(*mounted, *BRIDGE, env=env, check=False)
+    assert ("HTTP 418" if is_trusted else "not from a trusted authority") in run.stderr
+
+
 def reference_server(sandbox: Sandbox) -> dict[str, str]:
     """Starts it, and returns the variables that make it the bridge's cloud."""
     port = network.free_port()

@@ -1,5 +1,6 @@
 //! Flags, variables, and the rules for URLs, proxies and certificates.
 
+use std::fs;
 use std::io::Write;
 use std::process::Stdio;
 
@@ -7,7 +8,7 @@ use serde_json::json;
 use testkit::Run;
 use testkit::stand_in::{Answer, CA_FILE};
 
-use crate::world::{KEYS, TOKEN, World, open, refusal, says};
+use crate::world::{BRIDGE, KEYS, TOKEN, World, open, refusal, says};
 
 #[test]
 fn version_and_help_come_before_validation() {
@@ -133,6 +134,31 @@ fn faults_of_trust_and_proxy_settings_are_named() {
 }
 
 #[test]
+fn an_authority_may_stand_in_a_file_or_in_any_folder() {
+    let world = World::new();
+    let authority = fs::read_to_string(CA_FILE).unwrap();
+    world.sandbox.write("company/root.crt", authority.replace('\n', "\r\n"));
+    world.sandbox.write("other/server.pem", include_str!("../../fixtures/tls/server.pem"));
+    for (file, folders) in [
+        ("{home}/company/root.crt", ""),
+        ("{home}/company/root.crt", "{home}/absent"),
+        ("", "{home}/other:{home}/company"),
+        ("{home}/other/server.pem", "{home}/company"),
+    ] {
+        let identity = world.identity(&[TOKEN, ("SSL_CERT_FILE", file), ("SSL_CERT_DIR", folders)]);
+        assert_eq!(identity.unwrap(), "static");
+    }
+}
+
+#[test]
+fn a_mistyped_port_is_not_taken_for_the_usual_one() {
+    let world = World::new();
+    let url = ("TWISP_MCP_URL", "https://api.stand-in.test:84430/mcp");
+    says(&world.identity(&[TOKEN, url]).unwrap_err(), "the port must be a number");
+    assert!(world.web.seen(|_| true).is_empty());
+}
+
+#[test]
 fn the_aws_bundle_is_trusted_for_aws_alone() {
     let world = World::new();
     let token = world.sandbox.write("token", "SECRET-web");
@@ -146,8 +172,8 @@ fn the_aws_bundle_is_trusted_for_aws_alone() {
 #[test]
 fn serves_as_wsl_starts_it() {
     let world = World::new();
-    let mut command = world.command(&[]);
-    command.env_clear().env("TWISP_ENDPOINT", world.fill("{url}/graphql")).current_dir("/");
+    let mut command = world.sandbox.command(BRIDGE);
+    command.env_remove("PATH").env("TWISP_ENDPOINT", world.fill("{url}/graphql")).current_dir("/");
     let mut bridge =
         command.arg("serve").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let lines = [

@@ -66,6 +66,7 @@ impl World {
     /// The bridge with no arguments. `{url}` and `{home}` in a value are filled in.
     pub fn command(&self, variables: &[(&str, &str)]) -> Command {
         let mut command = self.sandbox.command(BRIDGE);
+        command.stderr(Stdio::piped());
         self.web.intercept(&mut command).env("TWISP_ENDPOINT", self.fill("{url}/graphql"));
         command.envs(variables.iter().map(|(name, value)| (name, self.fill(value))));
         command
@@ -96,7 +97,7 @@ impl World {
 }
 
 pub fn open(command: &mut Command) -> Client {
-    Client::stdio(command.stderr(Stdio::piped())).open("2025-11-25", json!({ "sampling": {} }))
+    Client::stdio(command).open("2025-11-25", json!({ "sampling": {} }))
 }
 
 /// Ends the bridge, and returns its log.

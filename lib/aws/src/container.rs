@@ -20,9 +20,16 @@ pub struct Container {
 
 impl Container {
     pub fn from_env() -> Option<Container> {
-        let relative = variable("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI");
-        let url = relative.map(|path| format!("http://169.254.170.2{path}"));
-        Some(Container { url: url.or_else(|| variable("AWS_CONTAINER_CREDENTIALS_FULL_URI"))? })
+        Container::at(
+            variable("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"),
+            variable("AWS_CONTAINER_CREDENTIALS_FULL_URI"),
+        )
+    }
+
+    fn at(relative: Option<String>, full: Option<String>) -> Option<Container> {
+        let on_ecs =
+            |path: String| format!("http://169.254.170.2/{}", path.trim_start_matches('/'));
+        Some(Container { url: relative.map(on_ecs).or(full)? })
     }
 
     pub fn fetch(&self, services: &Services) -> Result<Credentials> {
@@ -45,7 +52,7 @@ impl Container {
         if let Some(token) = token {
             request = request.header("authorization", token);
         }
-        Reply::to(request, None, &agent, DEADLINE, services.clock)
+        Reply::to(request, (), &agent, DEADLINE, services.clock)
             .and_then(|reply| reply.accepted()?.json().credentials(FIELDS))
             .map_err(|cause| format!("cannot get the container's AWS credentials: {cause}"))
     }
@@ -64,6 +71,16 @@ fn is_trusted_in_clear(url: &Uri) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_relative_uri_comes_first_and_stays_on_the_ecs_address() {
+        let url = |relative: Option<&str>| {
+            Container::at(relative.map(Into::into), Some("https://full/".into())).unwrap().url
+        };
+        assert_eq!(url(Some("/v2/credentials/id")), "http://169.254.170.2/v2/credentials/id");
+        assert_eq!(url(Some(".example/id")), "http://169.254.170.2/.example/id");
+        assert_eq!(url(None), "https://full/");
+    }
 
     #[test]
     fn only_local_endpoints_get_the_token_in_clear() {

@@ -25,11 +25,10 @@ pub struct Imds {
 
 impl Imds {
     pub fn new(profile: &Section, context: String) -> Imds {
-        let mode = profile.setting("ec2_metadata_service_endpoint_mode").unwrap_or_default();
-        let host =
-            if mode.eq_ignore_ascii_case("ipv6") { "[fd00:ec2::254]" } else { "169.254.169.254" };
-        let base = profile.setting("ec2_metadata_service_endpoint");
-        let base = base.unwrap_or_else(|| format!("http://{host}"));
+        let base = base_url(
+            profile.setting("ec2_metadata_service_endpoint"),
+            &profile.setting("ec2_metadata_service_endpoint_mode").unwrap_or_default(),
+        );
         let disabled = variable("AWS_EC2_METADATA_DISABLED").unwrap_or_default();
         let seconds =
             profile.setting("metadata_service_timeout").and_then(|text| text.parse().ok());
@@ -43,16 +42,15 @@ impl Imds {
 
     pub fn fetch(&self, services: &Services) -> Result<Credentials> {
         let base = self.base.as_deref().ok_or_else(|| "AWS_EC2_METADATA_DISABLED is true".into());
-        base.and_then(|base| self.role_credentials(base.trim_end_matches('/'), services))
+        base.and_then(|base| self.role_credentials(base, services))
             .map_err(|cause| format!("{} (instance metadata: {cause})", self.context))
     }
 
     fn role_credentials(&self, base: &str, services: &Services) -> Result<Credentials> {
         let agent = net::direct_agent();
-        let send = |request, body| Reply::to(request, body, &agent, self.deadline, services.clock);
         let request = Request::put(format!("{base}/latest/api/token"))
             .header("x-aws-ec2-metadata-token-ttl-seconds", "300");
-        let token = match send(request, Some("")) {
+        let token = match Reply::to(request, "", &agent, self.deadline, services.clock) {
             // An old service has no tokens, and a container may be too many hops away for one.
             Ok(Reply { status: 403..=405, .. }) | Err(_) if !self.needs_token => None,
             reply => Some(reply?.accepted()?.body),
@@ -62,10 +60,34 @@ impl Imds {
             let request = token.iter().fold(Request::get(url), |request, token| {
                 request.header("x-aws-ec2-metadata-token", token.trim())
             });
-            send(request, None)?.accepted()
+            Reply::to(request, (), &agent, self.deadline, services.clock)?.accepted()
         };
         let roles = get("")?.body;
         let role = roles.split_whitespace().next().ok_or("the instance has no role")?;
         get(role)?.json().credentials(FIELDS)
+    }
+}
+
+fn base_url(endpoint: Option<String>, mode: &str) -> String {
+    match endpoint {
+        Some(url) => url.trim_end_matches('/').into(),
+        None if mode.eq_ignore_ascii_case("ipv6") => "http://[fd00:ec2::254]".into(),
+        None => "http://169.254.169.254".into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_mode_picks_the_address_unless_one_is_given() {
+        assert_eq!(base_url(None, ""), "http://169.254.169.254");
+        assert_eq!(base_url(None, "IPv4"), "http://169.254.169.254");
+        assert_eq!(base_url(None, "IPv6"), "http://[fd00:ec2::254]");
+        assert_eq!(
+            base_url(Some("http://localhost:1338/".into()), "IPv6"),
+            "http://localhost:1338"
+        );
     }
 }

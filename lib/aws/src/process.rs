@@ -8,10 +8,11 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::profiles::Section;
-use crate::reply::{Document, MOST_BYTES};
+use crate::reply::Document;
 use crate::{Credentials, Result, sys};
 
 const DEADLINE: Duration = Duration::from_secs(60);
+const MOST_BYTES: u64 = 1 << 20;
 
 #[derive(PartialEq)]
 pub struct Process {

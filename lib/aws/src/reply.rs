@@ -3,13 +3,11 @@
 use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
-use ureq::Agent;
 use ureq::http::request::Builder;
+use ureq::{Agent, AsSendBody};
 
 use crate::clock::parse_time;
 use crate::{Clock, Credentials, Result};
-
-pub const MOST_BYTES: u64 = 1 << 20;
 
 pub struct Reply {
     pub status: u16,
@@ -21,25 +19,15 @@ pub struct Reply {
 impl Reply {
     pub fn to(
         request: Builder,
-        body: Option<&str>,
+        body: impl AsSendBody,
         agent: &Agent,
         deadline: Duration,
         clock: &Clock,
     ) -> Result<Reply> {
-        let url = request.uri_ref().map_or("an AWS endpoint".into(), ToString::to_string);
-        let exchange = || {
-            let request = agent.configure_request(request.body(())?);
-            let request = request.timeout_global(Some(deadline)).build();
-            let mut response = match body {
-                Some(body) => agent.run(request.map(|()| body))?,
-                None => agent.run(request)?,
-            };
-            clock.observe(response.headers());
-            let body = response.body_mut().with_config().limit(MOST_BYTES).read_to_string()?;
-            Ok(Reply { status: response.status().as_u16(), body, origin: net::redact(&url) })
-        };
-        // Shielded from the caller's cancellation: a refresh token may be spent by this request.
-        net::Abort::default().watch(exchange).map_err(|error| net::describe(&url, &error))
+        let origin = net::redact(&request.uri_ref().map(ToString::to_string).unwrap_or_default());
+        let (head, body) = net::fetch(agent, request, body, deadline)?.into_parts();
+        clock.observe(&head.headers);
+        Ok(Reply { status: head.status.as_u16(), body, origin })
     }
 
     /// The reply, if it is a success.

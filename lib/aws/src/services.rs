@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use ureq::Agent;
 use ureq::http::request::Builder;
+use ureq::{Agent, AsSendBody};
 
 use crate::profiles::{Files, Section, path};
 use crate::reply::Reply;
@@ -68,12 +68,12 @@ impl Services<'_> {
         net::agent_trusting(self.profile.setting("ca_bundle").map(path))
     }
 
-    pub fn send(&self, request: Builder, body: Option<&str>) -> Result<Reply> {
+    pub fn send(&self, request: Builder, body: impl AsSendBody) -> Result<Reply> {
         Reply::to(request, body, &self.agent(), DEADLINE, self.clock)
     }
 
     pub fn post_json(&self, request: Builder, body: &Value) -> Result<Reply> {
-        self.send(request.header("content-type", "application/json"), Some(&body.to_string()))
+        self.send(request.header("content-type", "application/json"), body.to_string())
     }
 }
 

@@ -70,7 +70,7 @@ impl Sso {
         let path = format!("/federation/credentials?{query}");
         let request = Request::get(services.url(Service::SsoPortal, &self.region, &path)?)
             .header("x-amz-sso_bearer_token", login.text("accessToken")?);
-        let reply = services.send(request, None)?;
+        let reply = services.send(request, ())?;
         match reply.status {
             401 => Err(cache.expired),
             403 | 404 => Err(format!(

@@ -85,7 +85,7 @@ impl Role {
                 request = request.header(name, value);
             }
         }
-        (services.send(request, Some(&body)).and_then(|reply| credentials(&reply)))
+        (services.send(request, &body).and_then(|reply| credentials(&reply)))
             .map_err(|cause| format!("cannot assume the AWS role {}: {cause}", self.arn))
     }
 }

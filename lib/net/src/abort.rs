@@ -2,10 +2,8 @@
 
 use std::cell::RefCell;
 use std::io;
+use std::net::{Shutdown, TcpStream};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
-
-use ureq::Error;
-use ureq::unversioned::transport::ShutdownHandle;
 
 thread_local! {
     /// ureq gives a pooled connection no sign of which request it serves; the thread tells.
@@ -20,7 +18,7 @@ pub struct Abort(Arc<Mutex<State>>);
 struct State {
     aborted: bool,
     /// Set only during a read or write, so that a connection back in the pool is never hit.
-    blocked_on: Option<Weak<dyn ShutdownHandle>>,
+    blocked_on: Option<Weak<TcpStream>>,
 }
 
 impl Abort {
@@ -43,14 +41,14 @@ impl Abort {
         let mut state = self.state();
         state.aborted = true;
         if let Some(socket) = state.blocked_on.as_ref().and_then(Weak::upgrade) {
-            socket.shutdown();
+            let _ = socket.shutdown(Shutdown::Both);
         }
     }
 
-    fn block_on(&self, socket: Option<Weak<dyn ShutdownHandle>>) -> Result<(), Error> {
+    fn block_on(&self, socket: Option<Weak<TcpStream>>) -> io::Result<()> {
         let mut state = self.state();
         if state.aborted {
-            return Err(io::Error::other("the request was cancelled").into());
+            return Err(io::Error::other("the request was cancelled"));
         }
         state.blocked_on = socket;
         Ok(())
@@ -63,11 +61,11 @@ impl Abort {
 
 /// Does one read or write on `socket` under this thread's switch, if it has one.
 pub(crate) fn abortable<T>(
-    socket: &Weak<dyn ShutdownHandle>,
-    io: impl FnOnce() -> Result<T, Error>,
-) -> Result<T, Error> {
+    socket: &Arc<TcpStream>,
+    io: impl FnOnce() -> io::Result<T>,
+) -> io::Result<T> {
     let Some(abort) = CURRENT.with_borrow(Clone::clone) else { return io() };
-    abort.block_on(Some(socket.clone()))?;
+    abort.block_on(Some(Arc::downgrade(socket)))?;
     let result = io();
     abort.block_on(None)?;
     result

@@ -2,7 +2,9 @@
 
 use std::net::IpAddr;
 
-use ureq::http::Uri;
+use ureq::http::{Request, Response, Uri};
+use ureq::middleware::MiddlewareNext;
+use ureq::{Body, Error, SendBody};
 
 /// Whether the host is `localhost` or a loopback address. No name is looked up.
 pub fn is_loopback(url: &Uri) -> bool {
@@ -23,9 +25,23 @@ pub fn redact(url: &str) -> String {
 
 /// A password with an unescaped `/`, `?` or `#` ends the authority early, on a port that is no number.
 fn after_raw_password(rest: &str) -> Option<&str> {
-    let (_, port) =
-        rest.split(['/', '?', '#']).next()?.rsplit([']', '@']).next()?.split_once(':')?;
-    port.parse::<u16>().is_err().then_some(rest.rsplit_once('@')?.1)
+    has_bad_port(rest.split(['/', '?', '#']).next()?).then_some(rest.rsplit_once('@')?.1)
+}
+
+/// ureq would take a mistyped port for none, and send the credentials to port 80 or 443.
+pub(crate) fn refuse_bad_port(
+    request: Request<SendBody>,
+    next: MiddlewareNext,
+) -> Result<Response<Body>, Error> {
+    match request.uri().authority().is_some_and(|authority| has_bad_port(authority.as_str())) {
+        true => Err(Error::Other("the port must be a number up to 65535".into())),
+        false => next.handle(request),
+    }
+}
+
+fn has_bad_port(authority: &str) -> bool {
+    let port = authority.rsplit([']', '@']).next().and_then(|host| host.split_once(':'));
+    port.is_some_and(|(_, port)| port.parse::<u16>().is_err())
 }
 
 /// The address that a host spells out, if it is not a name.
@@ -44,6 +60,16 @@ mod tests {
         }
         for host in ["localhost.example", "127.0.0.1.example", "localhost@example", "10.0.0.1"] {
             assert!(!is_loopback(&format!("http://{host}/").parse().unwrap()), "{host}");
+        }
+    }
+
+    #[test]
+    fn a_port_is_a_small_number() {
+        for authority in ["host", "host:65535", "me:pass@host", "[::1]", "[::1]:80"] {
+            assert!(!has_bad_port(authority), "{authority}");
+        }
+        for authority in ["host:", "host:80800", "host:8o80", "me:1@host:x", "[::1]:PORT"] {
+            assert!(has_bad_port(authority), "{authority}");
         }
     }
 

@@ -1,16 +1,13 @@
 //! How a connection is opened: a proxy's tunnel or a socket, then TLS.
-//!
-//! Each step is ureq's own, wrapped so that it costs nothing until it is needed.
 
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::OnceLock;
 
 use ureq::config::Config;
 use ureq::http::Uri;
 use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
 use ureq::unversioned::transport::{
-    ConnectProxyConnector, ConnectionDetails, Connector, NextTimeout, RustlsConnector,
-    ShutdownHandle, TcpConnector, Transport,
+    ConnectProxyConnector, ConnectionDetails, Connector, NextTimeout, RustlsConnector, Transport,
 };
 use ureq::{Agent, Error};
 
@@ -46,17 +43,9 @@ impl<Tunnel: Transport> Connector<Tunnel> for Tcp {
         if let Some(tunnel) = tunnel {
             return Ok(Some(Box::new(tunnel)));
         }
-        let addrs =
-            DefaultResolver::default().resolve(details.uri, details.config, details.timeout)?;
-        let handle = Arc::new(OnceLock::new());
-        let (keep, register) = (handle.clone(), details.register_shutdown.clone());
-        let register_shutdown = Arc::new(move |socket: Weak<dyn ShutdownHandle>| {
-            register(keep.get_or_init(|| socket).clone())
-        });
-        let details = ConnectionDetails { addrs, register_shutdown, ..copy(details) };
-        let socket = TcpConnector::default().connect(&details, None::<()>)?;
-        let socket = socket.zip(handle.get().cloned());
-        Ok(socket.map(|(inner, handle)| Box::new(Socket::new(inner, handle)) as Self::Out))
+        let ConnectionDetails { uri, config, timeout, .. } = *details;
+        let addresses = DefaultResolver::default().resolve(uri, config, timeout)?;
+        Ok(Some(Box::new(Socket::open(&addresses, timeout)?)))
     }
 }
 
@@ -87,18 +76,15 @@ impl Connector<Box<dyn Transport>> for Tls {
         if !details.needs_tls() || plain.is_none() {
             return Ok(plain);
         }
-        let details =
-            ConnectionDetails { config: self.config()?, request_level: false, ..copy(details) };
+        let details = ConnectionDetails {
+            config: self.config()?,
+            request_level: false,
+            addrs: details.addrs.clone(),
+            current_time: details.current_time.clone(),
+            run_connector: details.run_connector.clone(),
+            register_shutdown: details.register_shutdown.clone(),
+            ..*details
+        };
         Ok(self.rustls.connect(&details, plain)?.map(|tls| Box::new(tls) as Self::Out))
-    }
-}
-
-fn copy<'a>(details: &ConnectionDetails<'a>) -> ConnectionDetails<'a> {
-    ConnectionDetails {
-        addrs: details.addrs.clone(),
-        current_time: details.current_time.clone(),
-        run_connector: details.run_connector.clone(),
-        register_shutdown: details.register_shutdown.clone(),
-        ..*details
     }
 }

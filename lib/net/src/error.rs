@@ -34,6 +34,7 @@ fn io_cause(error: &io::Error) -> String {
     }
     match error.kind() {
         ErrorKind::ConnectionRefused => "connection refused".into(),
+        ErrorKind::TimedOut => "the server stopped answering".into(),
         ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe => {
             "the connection closed before the reply was complete".into()
         }

@@ -8,8 +8,10 @@ mod abort;
 mod address;
 mod connect;
 mod error;
+mod fetch;
 mod proxy;
 mod socket;
+mod sys;
 mod trust;
 
 use std::path::PathBuf;
@@ -22,6 +24,7 @@ use ureq::typestate::AgentScope;
 pub use abort::Abort;
 pub use address::{is_loopback, redact};
 pub use error::describe;
+pub use fetch::fetch;
 
 /// Covers the name lookup, a proxy's tunnel and the TLS handshake.
 const CONNECT_DEADLINE: Duration = Duration::from_secs(15);
@@ -53,7 +56,7 @@ fn settings() -> ConfigBuilder<AgentScope> {
         .proxy(None)
         .max_redirects(0)
         .http_status_as_error(false)
-        .no_delay(true)
+        .middleware(address::refuse_bad_port)
         .timeout_connect(Some(CONNECT_DEADLINE))
         .max_idle_connections(IDLE_CONNECTIONS)
         .max_idle_connections_per_host(IDLE_CONNECTIONS_PER_HOST)

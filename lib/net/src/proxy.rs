@@ -65,6 +65,7 @@ fn goes_direct(url: &Uri, exempt: &str) -> bool {
     let host = url.host().unwrap_or_default().trim_end_matches('.').to_ascii_lowercase();
     let port = url.port_u16().unwrap_or(if url.scheme_str() == Some("https") { 443 } else { 80 });
     is_loopback(url)
+        || covers("localhost", &host, port)
         || ip(&host).is_some_and(is_on_link)
         || exempt.split([',', ' ']).any(|entry| covers(entry, &host, port))
 }
@@ -121,6 +122,7 @@ mod tests {
         for (url, exempt, direct) in [
             ("https://api.example", "", false),
             ("http://localhost:8080", "", true),
+            ("http://ledger.localhost.:8080", "", true),
             ("http://169.254.169.254", "", true),
             ("http://[fd00:ec2::254]", "", true),
             ("https://api.example", "*", true),

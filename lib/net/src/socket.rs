@@ -1,61 +1,131 @@
-//! A TCP connection that sends a small request in one packet, and answers to [`crate::Abort`].
+//! A TCP connection that notices a vanished peer, sends a small request in one packet, and answers
+//! to [`crate::Abort`]. ureq's own hides its socket, so it can do none of these.
 
-use std::sync::Weak;
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::{SocketAddr, TcpStream};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use ureq::Error;
-use ureq::unversioned::transport::{Buffers, NextTimeout, ShutdownHandle, Transport};
+use ureq::unversioned::transport::{Buffers, LazyBuffers, NextTimeout, Transport};
 
-use crate::BUFFER_BYTES;
 use crate::abort::abortable;
+use crate::{BUFFER_BYTES, CONNECT_DEADLINE, sys};
 
 const MOST_HELD_BYTES: usize = BUFFER_BYTES / 4;
 
 #[derive(Debug)]
-pub struct Socket<T> {
-    inner: T,
-    handle: Weak<dyn ShutdownHandle>,
+pub struct Socket {
+    stream: Arc<TcpStream>,
+    buffers: LazyBuffers,
     /// ureq writes a request's head and body apart, which wakes the server twice. Small writes
     /// wait here for the read that follows every request.
     held: Vec<u8>,
+    /// How long the stream now lets a read or a write wait.
+    patience: Option<Duration>,
 }
 
-impl<T: Transport> Socket<T> {
-    pub fn new(inner: T, handle: Weak<dyn ShutdownHandle>) -> Socket<T> {
-        Socket { inner, handle, held: Vec::new() }
-    }
-
-    fn send(&mut self, amount: usize, timeout: NextTimeout) -> Result<(), Error> {
-        abortable(&self.handle, || self.inner.transmit_output(amount, timeout))
+impl Socket {
+    pub fn open(addresses: &[SocketAddr], timeout: NextTimeout) -> Result<Socket, Error> {
+        let stream = connect(addresses, timeout)?;
+        stream.set_nodelay(true)?;
+        sys::keep_alive(&stream);
+        let buffers = LazyBuffers::new(BUFFER_BYTES, BUFFER_BYTES);
+        Ok(Socket { stream: Arc::new(stream), buffers, held: Vec::new(), patience: None })
     }
 
     fn send_held(&mut self, timeout: NextTimeout) -> Result<(), Error> {
-        for piece in std::mem::take(&mut self.held).chunks(BUFFER_BYTES) {
-            self.buffers().output()[..piece.len()].copy_from_slice(piece);
-            self.send(piece.len(), timeout)?;
+        let held = std::mem::take(&mut self.held);
+        self.wait_for(timeout, |mut stream, _| stream.write_all(&held))
+    }
+
+    fn wait_for<T>(
+        &mut self,
+        timeout: NextTimeout,
+        mut io: impl FnMut(&TcpStream, &mut LazyBuffers) -> io::Result<T>,
+    ) -> Result<T, Error> {
+        let patience = (!timeout.after.is_not_happening()).then(|| *timeout.after);
+        if patience == Some(Duration::ZERO) {
+            return Err(Error::Timeout(timeout.reason));
         }
-        Ok(())
+        if patience != std::mem::replace(&mut self.patience, patience) {
+            // macOS refuses once the peer has closed, when nothing can block any more.
+            let _ = self.stream.set_read_timeout(patience);
+            let _ = self.stream.set_write_timeout(patience);
+        }
+        loop {
+            match abortable(&self.stream, || io(&self.stream, &mut self.buffers)) {
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    return Err(Error::Timeout(timeout.reason));
+                }
+                outcome => return Ok(outcome?),
+            }
+        }
     }
 }
 
-impl<T: Transport> Transport for Socket<T> {
+/// Each address but the last gets half of the time left, so a dead one cannot use it all.
+fn connect(addresses: &[SocketAddr], timeout: NextTimeout) -> Result<TcpStream, Error> {
+    let deadline = Instant::now() + CONNECT_DEADLINE.min(*timeout.after);
+    let mut failure = Error::HostNotFound;
+    for (index, address) in addresses.iter().enumerate() {
+        let left = deadline.saturating_duration_since(Instant::now());
+        let share = if index + 1 == addresses.len() { left } else { left / 2 };
+        failure = match TcpStream::connect_timeout(address, share) {
+            Ok(stream) => return Ok(stream),
+            Err(error) if share.is_zero() || error.kind() == ErrorKind::TimedOut => {
+                Error::Timeout(ureq::Timeout::Connect)
+            }
+            Err(error) => error.into(),
+        };
+    }
+    Err(failure)
+}
+
+impl Transport for Socket {
     fn buffers(&mut self) -> &mut dyn Buffers {
-        self.inner.buffers()
+        &mut self.buffers
     }
 
     fn transmit_output(&mut self, amount: usize, timeout: NextTimeout) -> Result<(), Error> {
-        if self.held.is_empty() && amount > MOST_HELD_BYTES {
-            return self.send(amount, timeout);
-        }
-        self.held.extend_from_slice(&self.inner.buffers().output()[..amount]);
+        self.held.extend_from_slice(&self.buffers.output()[..amount]);
         if self.held.len() > MOST_HELD_BYTES { self.send_held(timeout) } else { Ok(()) }
     }
 
     fn await_input(&mut self, timeout: NextTimeout) -> Result<bool, Error> {
         self.send_held(timeout)?;
-        abortable(&self.handle, || self.inner.await_input(timeout))
+        let amount =
+            self.wait_for(timeout, |mut stream, buffers| stream.read(buffers.input_append_buf()))?;
+        self.buffers.input_appended(amount);
+        Ok(amount > 0)
     }
 
+    /// An idle connection has nothing to read: neither its end nor bytes that nobody asked for.
     fn is_open(&mut self) -> bool {
-        self.inner.is_open()
+        let is_quiet =
+            || self.stream.peek(&mut [0]).is_err_and(|error| error.kind() == ErrorKind::WouldBlock);
+        self.stream.set_nonblocking(true).is_ok()
+            && is_quiet()
+            && self.stream.set_nonblocking(false).is_ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::TcpListener;
+
+    use super::*;
+
+    #[test]
+    fn a_socket_takes_the_first_address_that_answers_and_knows_when_it_is_closed() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        // Nothing can listen on port 0.
+        let addresses = [([127, 0, 0, 1], 0).into(), listener.local_addr().unwrap()];
+        let mut socket = Socket::open(&addresses, NextTimeout::default()).unwrap();
+        assert!(socket.is_open());
+        drop(listener.accept());
+        assert!(!socket.await_input(NextTimeout::default()).unwrap());
+        assert!(!socket.is_open());
     }
 }

@@ -1,6 +1,9 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::thread;
+use std::time::Duration;
+
+use ureq::http::Request;
 
 fn listen() -> (TcpListener, String) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -42,6 +45,13 @@ fn abort_ends_a_blocked_request_and_closes_its_connection() {
         assert_eq!(net::describe(&url, &error), format!("{url}: the request was cancelled"));
         assert_eq!(stream.read(&mut [0]).unwrap(), 0);
     });
+}
+
+#[test]
+fn a_silent_server_meets_the_deadline() {
+    let (_listener, url) = listen();
+    let error = net::fetch(&net::agent(), Request::get(&url), (), Duration::from_millis(50));
+    assert!(error.unwrap_err().starts_with(&format!("{url}: timed out")));
 }
 
 #[test]

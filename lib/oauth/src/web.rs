@@ -11,7 +11,6 @@ use crate::Result;
 use crate::url::Url;
 
 pub const DEADLINE: Duration = Duration::from_secs(30);
-const MAX_REPLY_BYTES: u64 = 1 << 20;
 const MAX_REDIRECTS: usize = 3;
 const MAX_QUOTED_CHARS: usize = 300;
 
@@ -44,7 +43,7 @@ pub fn document(server: &Url, url: &str) -> Result<Option<Value>> {
     let mut url = url.to_owned();
     for _ in 0..=MAX_REDIRECTS {
         let origin = server.admit(&url)?.origin;
-        let reply = send(&url, Request::get(&url), ())?;
+        let reply = send(Request::get(&url), ())?;
         match (reply.status, &reply.location) {
             (300..400, Some(path)) if path.starts_with('/') => url = format!("{origin}{path}"),
             (300..400, Some(other)) if server.admit(other).is_ok() => url.clone_from(other),
@@ -57,31 +56,19 @@ pub fn document(server: &Url, url: &str) -> Result<Option<Value>> {
 
 /// Follows no redirect, since the body may hold secrets.
 pub fn post(url: &str, headers: &[(&str, &str)], body: &str) -> Result<Reply> {
-    let request = Request::post(url);
-    send(
-        url,
-        headers.iter().fold(request, |request, (name, value)| request.header(*name, *value)),
-        body,
-    )
+    let add = |request: request::Builder, &(name, value)| request.header::<&str, &str>(name, value);
+    send(headers.iter().fold(Request::post(url), add), body)
 }
 
-fn send(url: &str, request: request::Builder, body: impl ureq::AsSendBody) -> Result<Reply> {
-    let exchange = || {
-        let request = request.header(ACCEPT, "application/json").body(body)?;
-        let request = AGENT.configure_request(request).timeout_global(Some(DEADLINE)).build();
-        let (head, body) = AGENT.run(request)?.into_parts();
-        let body = body.into_with_config().limit(MAX_REPLY_BYTES).read_to_vec()?;
-        Ok(Reply {
-            status: head.status.as_u16(),
-            json: serde_json::from_slice(&body).unwrap_or_default(),
-            location: head
-                .headers
-                .get(LOCATION)
-                .and_then(|url| Some(url.to_str().ok()?.to_owned())),
-        })
-    };
-    // A switch of its own: cancelling the call that needed a refresh must not lose the new token.
-    net::Abort::default().watch(exchange).map_err(|error| net::describe(url, &error))
+fn send(request: request::Builder, body: impl ureq::AsSendBody) -> Result<Reply> {
+    let response = net::fetch(&AGENT, request.header(ACCEPT, "application/json"), body, DEADLINE)?;
+    let location = response.headers().get(LOCATION).and_then(|url| url.to_str().ok());
+    Ok(Reply {
+        status: response.status().as_u16(),
+        json: serde_json::from_str(response.body().trim_start_matches('\u{feff}'))
+            .unwrap_or_default(),
+        location: location.map(str::to_owned),
+    })
 }
 
 pub fn form(pairs: &[(&str, &str)]) -> String {

@@ -5,8 +5,9 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use aws::{Provider, Signer};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
 use serde_json::{Value, json};
+use ureq::http::Request;
 
-use crate::token::{MOST_BYTES, clean};
+use crate::token::clean;
 
 /// A token is renewed once it has no more than this left.
 pub const RENEW_AHEAD: Duration = Duration::from_secs(60);
@@ -36,12 +37,10 @@ impl Exchange {
 
     fn trade(&self, proof: &Value) -> Result<Jwt, String> {
         let url = format!("{}token/iam", self.issuer);
-        let failed = |error| net::describe(&url, &error);
-        let request = self.agent.post(&url).config().timeout_global(Some(DEADLINE)).build();
-        let mut response = (request.content_type("application/json"))
-            .header("accept", "application/json")
-            .send(proof.to_string())
-            .map_err(failed)?;
+        let request = Request::post(&url)
+            .header("content-type", "application/json")
+            .header("accept", "application/json");
+        let response = net::fetch(&self.agent, request, proof.to_string(), DEADLINE)?;
         self.aws.clock().observe(response.headers());
         match response.status().as_u16() {
             200 => {}
@@ -53,8 +52,8 @@ impl Exchange {
             }
             status => return Err(format!("{url} answered HTTP {status}")),
         }
-        let body = response.body_mut().with_config().limit(MOST_BYTES).read_to_string();
-        let jwt = parse(&body.map_err(failed)?).ok_or("the reply is not a JWT with an expiry")?;
+        let text = clean(response.body()).map_err(|fault| format!("the reply {fault}"))?;
+        let jwt = parse(text).ok_or("the reply is not a JWT with an expiry")?;
         if self.aws.clock().until(jwt.expiry) <= RENEW_AHEAD {
             return Err("the new token expires within a minute".into());
         }
@@ -78,8 +77,7 @@ fn proof(signer: &Signer, issuer: &str) -> Result<Value, String> {
 }
 
 /// Reads the expiry alone. The signature is for Twisp to check.
-fn parse(body: &str) -> Option<Jwt> {
-    let text = clean(body).ok()?;
+fn parse(text: String) -> Option<Jwt> {
     let [_, claims, _] = text.split('.').collect::<Vec<_>>()[..] else { return None };
     let claims: Value = serde_json::from_slice(&BASE64.decode(claims).ok()?).ok()?;
     let seconds = claims["exp"].as_u64().filter(|&seconds| seconds > 0)?;
@@ -147,12 +145,12 @@ mod tests {
     fn a_token_needs_three_parts_and_a_positive_whole_expiry() {
         let jwt = |claims: &str| format!("h.{}.s", BASE64.encode(claims));
         let good = jwt(r#"{"exp":7}"#);
-        assert_eq!(parse(&format!("Bearer {good}\n")).unwrap().text, good);
-        assert!(parse(&format!("{good}.more")).is_none());
+        assert_eq!(parse(good.clone()).unwrap().expiry, UNIX_EPOCH + Duration::from_secs(7));
+        assert!(parse(format!("{good}.more")).is_none());
         for claims in
             ["{}", "[]", r#"{"exp":0}"#, r#"{"exp":"7"}"#, r#"{"exp":18446744073709551615}"#]
         {
-            assert!(parse(&jwt(claims)).is_none(), "{claims}");
+            assert!(parse(jwt(claims)).is_none(), "{claims}");
         }
     }
 }

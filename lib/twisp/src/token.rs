@@ -10,7 +10,7 @@ use crate::Settings;
 use crate::exchange::Exchange;
 use crate::renewal::Renewal;
 
-pub const MOST_BYTES: u64 = 65_536;
+const MOST_BYTES: usize = 64 << 10;
 
 pub enum Tokens {
     /// Read for every request, so that another program can replace it.
@@ -24,9 +24,8 @@ impl Tokens {
     /// A token that was asked for never falls back to AWS, even when it is blank or unreadable.
     pub fn from_env(settings: &Settings) -> Tokens {
         let given = |name| {
-            Some(
-                env::var_os(name).filter(|value| !value.is_empty())?.to_string_lossy().into_owned(),
-            )
+            let value = env::var_os(name).filter(|value| !value.is_empty())?;
+            Some(value.to_string_lossy().into_owned())
         };
         if let Some(path) = given("TWISP_MCP_TOKEN_FILE") {
             return Tokens::File(aws::path(path.trim().to_owned()));
@@ -59,16 +58,16 @@ impl Tokens {
 fn read(path: &Path) -> Result<String, String> {
     let mut bytes = Vec::new();
     File::open(path)
-        .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes))
+        .and_then(|file| file.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes))
         .map_err(|error| format!("cannot be read: {error}"))?;
-    if bytes.len() as u64 > MOST_BYTES {
-        return Err(format!("is larger than {MOST_BYTES} bytes"));
-    }
     Ok(clean(&String::from_utf8_lossy(&bytes))?)
 }
 
 /// The token in a text that may have blanks and `Bearer ` around it.
 pub fn clean(text: &str) -> Result<String, &'static str> {
+    if text.len() > MOST_BYTES {
+        return Err("is larger than 64 KiB");
+    }
     let text = text.trim_start_matches('\u{feff}').trim_start();
     match text.strip_prefix("Bearer ").unwrap_or(text).trim() {
         "" => Err("is empty"),
