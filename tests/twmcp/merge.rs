@@ -58,7 +58,7 @@ fn toml_keeps_its_own_style() {
     );
     check(
         "mcp_servers = {z={command='z'}}\n",
-        "mcp_servers = {z={command='z'}, a = { command = \"one\" } }\n",
+        "mcp_servers = {z={command='z'}, a = { command = \"one\" }}\n",
     );
 }
 
@@ -87,6 +87,33 @@ fn inside_our_entry_other_fields_and_comments_stay() {
         world.servers(file)["a"]["requestInit"],
         json!({"mode": "cors", "headers": {"A": "1"}})
     );
+}
+
+#[test]
+fn comments_stay_beside_their_items_and_outlive_them() {
+    const JSON: (&str, &str) = ("cursor", "project/.cursor/mcp.json");
+    const TOML: (&str, &str) = ("codex", "project/.codex/config.toml");
+    let json = |args| format!("{{\"mcpServers\": {{\"a\": {{\n  \"command\": \"x\"{args}\n}}}}}}");
+    let toml = |args| format!("[mcp_servers.a]\ncommand = 'x'\n{args}\n");
+    let listed = ",\n  \"args\": [\n    \"o\", // O\n    // above\n    \"p\" /* P */\n  ]";
+    #[rustfmt::skip]
+    let cases = [
+        (JSON, "'n', 'o', 'm', 'p', 'q'", json(listed), json(",\n  \"args\": [\n    \"n\",\n    \"o\", // O\n    \"m\",\n    // above\n    \"p\", /* P */\n    \"q\"\n  ]")),
+        (JSON, "'p'", json(listed), json(",\n  \"args\": [\n    // O\n    // above\n    \"p\" /* P */\n  ]")),
+        (JSON, "", json(listed), json("\n  // O\n  // above\n  /* P */")),
+        (JSON, "'q'", json(r#", "args": ["o", "p", "q", "r"]"#), json(r#", "args": ["q"]"#)),
+        (TOML, "'n', 'p', 'q'", toml("args = [\n  'o', # O\n  'p', # P\n]"), toml("args = [\n  \"n\", # O\n  'p', # P\n  \"q\",\n]")),
+        (TOML, "", toml("args = [ # O\n  '#',\n] # end"), toml("# O\n# end")),
+        (TOML, "", "mcp_servers.a = {\n  command = 'x', # X\n  args = ['o'],\n}".into(), "mcp_servers.a = {\n  command = 'x', # X\n}".into()),
+        // Before TOML 1.1, no line may end directly inside an inline table.
+        (TOML, "", "mcp_servers.a = { args = [ # O\n], command = 'x' }".into(), "# O\nmcp_servers.a = { command = 'x' }".into()),
+    ];
+    for ((agent, file), args, before, after) in cases {
+        let world = World::new(&format!("[servers.a]\ncommand = 'x'\nargs = [{args}]"));
+        world.write(file, before);
+        world.ok(&format!("compile {agent}"));
+        assert_eq!(world.read(file), after);
+    }
 }
 
 #[test]

@@ -67,9 +67,14 @@ fn random_config(rng: &mut Rng) -> (String, Map<String, Value>) {
         let mut entry = json!({"command": *rng.pick(&["x", "y"])});
         config += &format!("[servers.{name}]\ncommand = {}\n", entry["command"]);
         if rng.below(2) == 0 {
-            let arg = rng.text(AWKWARD, 5);
-            config += &format!("args = [{}]\n", Value::from(template::escape(&arg)));
-            entry["args"] = json!([arg]);
+            let odd = rng.text(AWKWARD, 5);
+            let args =
+                Vec::from_iter((0..=rng.below(4)).map(|_| *rng.pick(&["o", "p", "q", &odd])));
+            config += &format!(
+                "args = {}\n",
+                Value::from_iter(args.iter().map(|it| template::escape(it)))
+            );
+            entry["args"] = json!(args);
         }
         for variable in ["P", "Q.R"].into_iter().filter(|_| rng.below(2) == 0) {
             config += &format!("env.'{variable}' = '{name}'\n");
@@ -80,7 +85,8 @@ fn random_config(rng: &mut Rng) -> (String, Map<String, Value>) {
     (config, entries)
 }
 
-/// Compiles three random configs into `text`. `pieces` must survive in order, byte for byte.
+/// Compiles three random configs into `text`. `pieces` must survive in order, byte for byte, and
+/// so must each comment, which holds a § that no value does.
 fn check_merges(
     rng: &mut Rng,
     agent: &str,
@@ -103,6 +109,13 @@ fn check_merges(
                 .unwrap_or_else(|| panic!("lost {piece:?}:\n{text}\n{merged}"))
                 .1
         });
+        for comment in ["§", "/*§\"*/", "//§'", "# §\""] {
+            assert_eq!(
+                merged.matches(comment).count(),
+                text.matches(comment).count(),
+                "\n{text}\n{merged}"
+            );
+        }
         let mut found = read(&merged).as_object().cloned().unwrap_or_default();
         // The file's own `a` is not ours until a config names it.
         found.retain(|name, entry| name != "a" || entry["command"] != "theirs");
@@ -116,8 +129,7 @@ fn check_merges(
 #[test]
 fn a_json_merge_keeps_foreign_bytes() {
     fn read(text: &str) -> Value {
-        // Comments are /*…*/ or //…, always around a § that no value holds.
-        let plain: String = text.split("/*§*/").flat_map(|it| it.split("//§")).collect();
+        let plain: String = text.split("/*§\"*/").flat_map(|it| it.split("//§'")).collect();
         let mut without_commas = plain.trim_start_matches('\u{feff}').to_owned();
         while let Err(error) = serde_json::from_str::<Value>(&without_commas) {
             assert!(error.to_string().contains("trailing comma"), "{error}: {text}");
@@ -131,28 +143,33 @@ fn a_json_merge_keeps_foreign_bytes() {
         }
         serde_json::from_str::<Value>(&without_commas).unwrap()["mcpServers"].clone()
     }
-    for mut rng in seeds(30) {
+    for mut rng in seeds(50) {
         let newline = *rng.pick(&["\n", "\r\n"]);
         let (mut text, mut pieces) = (rng.pick(&["", "\u{feff}"]).to_string(), Vec::new());
         let mut tokens = vec!["{", r#""n": 1.50e3"#, ",", "\"mcpServers\"", ":", "{"];
         let entries = [
             r#""hand1": {"command" :"\u00e9"}"#,
-            r#""a": {"env": {"OLD": "1", "P": "0",}, "command": "theirs"}"#,
+            *rng.pick(&[
+                r#""a" : { "env" : { "OLD" : "//" , "P" : "0" , } , "command" : "theirs" , "args" : [ "o" , "/*" , "q" ] }"#,
+                r#""a" : { "args" : { "x" : [ ] } , "command" : "theirs" , "env" : [ 1 , ] }"#,
+                r#""a" : { "command" : "theirs" , "args" : [ ] , "env" : { } }"#,
+            ]),
             r#""hand2":{ }"#,
         ];
         let chosen: Vec<_> = entries.into_iter().filter(|_| rng.below(2) == 0).collect();
-        tokens.extend(chosen.iter().flat_map(|entry| [*entry, ","]));
+        for entry in &chosen {
+            tokens.extend(entry.split(|c| c == ' ' && !entry.contains("hand")).chain([","]));
+        }
         if !chosen.is_empty() && rng.below(2) == 0 {
             tokens.pop();
         }
         tokens.extend(["}", ",", r#""z": [ ]"#, "}"]);
         for token in tokens {
             let gap = rng
-                .text(&[" ", "\n", "\n\t", "\n    ", "/*§*/", " //§\n"], 3)
+                .text(&[" ", "\n", "\n\t", "\n    ", "/*§\"*/", " //§'\n"], 3)
                 .replace('\n', newline);
-            pieces
-                .extend((token.len() > 1 && !token.starts_with("\"a\"")).then(|| token.to_owned()));
-            pieces.extend(gap.matches('§').map(str::to_owned));
+            let is_foreign = ["hand", "\"n\"", "\"z\""].iter().any(|it| token.contains(it));
+            pieces.extend(is_foreign.then(|| token.to_owned()));
             text += &format!("{token}{gap}");
         }
         check_merges(&mut rng, "junie", "project/.junie/mcp/mcp.json", &text, &pieces, read);
@@ -165,24 +182,31 @@ fn a_toml_merge_keeps_foreign_bytes() {
         let document: toml::Table = text.parse().unwrap_or_else(|error| panic!("{error}\n{text}"));
         serde_json::to_value(document.get("mcp_servers")).unwrap()
     }
+    /// `!` marks our entry. A comment may stand at each `~`, and at the end of each of its lines.
     #[rustfmt::skip]
     const LAYOUTS: &[&[&str]] = &[
-        &["model='m'", "[mcp_servers.hand1]\ncommand='h' # note", "[tui]\nx.y=1\nz=0x10\nx.w=2", "![mcp_servers.a]\ncommand='theirs'\nargs=[\n'o',\n]", "[[t]]", "[ mcp_servers . 'hand2' . env ]\nK='''\nv'''"],
+        &["model='m'", "[mcp_servers.hand1]\ncommand='h' # note", "[tui]\nx.y=1\nz=0x10\nx.w=2", "![mcp_servers.a]\ncommand='theirs'\nargs=[~'o'~,~'''#''''~,~'q',\n]", "[[t]]", "[ mcp_servers . 'hand2' . env ]\nK='''\nv'''"],
         &["mcp_servers.hand1.command='h'", "!mcp_servers.a.command='theirs'\nmcp_servers.a.env.OLD='1'", "model='m'", "[tui]"],
         &["[mcp_servers]\nhand1={command='h'}", "![mcp_servers.a.env]\nP='0'\n[tui]\n[mcp_servers.a]\ncommand='theirs'"],
-        &["![mcp_servers]\na={command='theirs',env={OLD='1'}}", "[mcp_servers.hand2]"],
-        &["!mcp_servers={a={command='theirs'},hand1={ command='h' }}", "[tui]"],
+        &["![mcp_servers]\na={~command='theirs'~,~env={~'O#'='1'~}~,~args=[~\"\\\"#\",~'p'~]~}", "[mcp_servers.hand2]"],
+        &["!mcp_servers={~a={command='theirs',args=[~]}~,~hand1={ command='h' }~}", "[tui]"],
+        &["!mcp_servers={~a.env.P='0',~hand1.command='h'~,~a.command='theirs',~a.env.OLD=[~1~],~}"],
+        &["![mcp_servers.a]\ncommand='theirs'\nenv=[~1~]\n[[mcp_servers.a.args]]\nx=1"],
     ];
-    for mut rng in seeds(30) {
+    for mut rng in seeds(50) {
         let newline = *rng.pick(&["\n", "\r\n"]);
         let (mut text, mut pieces) = (String::new(), Vec::new());
         for block in *rng.pick(LAYOUTS) {
             if rng.below(4) > 0 {
-                let block = block.replace('\n', newline);
-                let gap = rng.text(&["\n", "# §\n"], 2).replace('\n', newline);
+                let mut plant = |c: char| match c {
+                    '~' => rng.pick(&["", " ", "\n  ", " # §\"\n"]).to_string(),
+                    '\n' if block.starts_with('!') => rng.pick(&["\n", " # §\"\n"]).to_string(),
+                    _ => c.into(),
+                };
+                let block = String::from_iter(block.chars().map(&mut plant)).replace('\n', newline);
+                let gap = rng.text(&["\n", "# §\"\n"], 2).replace('\n', newline);
                 text += &format!("{}{newline}{gap}", block.trim_start_matches('!'));
                 pieces.extend((!block.starts_with('!')).then_some(block));
-                pieces.extend(gap.matches("# §").map(str::to_owned));
             }
         }
         let text = if rng.below(3) == 0 { text.trim_end() } else { &text };

@@ -54,7 +54,8 @@ fn either_agents_compile_brings_a_shared_entry_up_to_date() {
 #[test]
 fn creating_it_hides_nothing_from_copilot() {
     let hidden = r#"{"mcpServers": {"team": {"type": "local", "command": "t", "tools": ["*"], "timeout": 5}}}"#;
-    for steps in [&["--all"][..], &["copilot-cli"], &["claude-code", "claude-code", "copilot-cli"]]
+    for steps in
+        [&["--all"][..], &["copilot-cli"], &["claude-code"], &["claude-code", "copilot-cli"]]
     {
         let world = World::new(TWO);
         world.write("project/.github/mcp.json", hidden);
@@ -71,10 +72,28 @@ fn creating_it_hides_nothing_from_copilot() {
 }
 
 #[test]
+fn a_server_that_claude_code_leaves_out_stays_with_copilot_until_that_does_too() {
+    let world = World::new(TWO);
+    world.write("project/.github/mcp.json", r#"{"mcpServers": {"b": {"command": "two"}}}"#);
+    world.ok("compile claude-code --select a");
+    world.ok("compile claude-code --select a --check");
+    assert_eq!(world.names(MCP_JSON), ["a", "b"]);
+    world.ok("compile copilot-cli --select a");
+    assert_eq!(world.names(MCP_JSON), ["a"]);
+}
+
+#[test]
+fn it_is_not_created_over_a_file_that_cannot_be_read() {
+    let world = World::new(TWO);
+    world.write("project/.github/mcp.json", "{");
+    assert_has(&world.fails("compile claude-code"), &[".github/mcp.json:1", "would hide"]);
+    assert!(!world.path(MCP_JSON).exists());
+}
+
+#[test]
 fn claude_code_alone_follows_its_own_rules() {
     let world = World::new("[servers.a]\ncommand = 'x'\nargs = ['$HOME']");
-    world.write("project/.github/mcp.json", r#"{"mcpServers": {"team": {"command": "t"}}}"#);
-    assert_has(&world.ok("compile claude-code").stderr, &["hides .github/mcp.json"]);
+    world.ok("compile claude-code");
     assert_eq!(
         world.servers(MCP_JSON),
         json!({"a": {"type": "stdio", "command": "x", "args": ["$HOME"]}})

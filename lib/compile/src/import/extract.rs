@@ -36,7 +36,7 @@ pub fn extract(path: &Path, notes: &mut Notes) -> Result<String> {
     for Reading { mut server, enabled, unknown, .. } in readings {
         vault.deposit(&mut server);
         let table = Map::from_iter([(server.name.clone(), table_of(&server, enabled).into())]);
-        let table = fresh(Syntax::Toml, "servers", table);
+        let table = fresh(Syntax::Toml, "servers", &table);
         let (own, nested) = table.split_at(table.find("\n\n").map_or(table.len(), |at| at + 1));
         servers += &format!("\n{own}{}{nested}", comments(unknown.into()));
     }

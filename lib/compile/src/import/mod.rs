@@ -15,7 +15,7 @@ pub use extract::extract;
 use reconcile::Reconciler;
 use vault::Vault;
 
-use crate::document::{self, BOM, Document, Map, Syntax};
+use crate::document::{self, Document, Map, Node, Syntax};
 use crate::store::{Change, Outcome, Store};
 use crate::{Notes, Result, Roster, Side};
 
@@ -55,7 +55,7 @@ impl Import {
             reconciler.add(&name, sightings);
         }
         let (additions, vault) = reconciler.finish();
-        let additions_text = document::fresh(Syntax::Toml, "servers", additions.clone());
+        let additions_text = document::fresh(Syntax::Toml, "servers", &additions);
         let used = Config::parse(config_path, &additions_text)?;
         let secrets: Vec<_> =
             vault.new.iter().filter(|(name, _)| used.variable_names().contains(name)).collect();
@@ -103,7 +103,7 @@ impl Import {
 
 /// The config's text with `env_file` set. It goes first, where it is sure to be in no table.
 fn name_env_file(text: &str) -> String {
-    let (bom, rest) = text.strip_prefix(BOM).map_or(("", text), |rest| (BOM, rest));
+    let (bom, rest) = document::split_bom(text);
     let gap = if rest.is_empty() { "" } else { document::newline(text) };
     format!("{bom}{ENV_FILE}{}{gap}{rest}", document::newline(text))
 }
@@ -128,14 +128,14 @@ fn extended(path: &Path, text: &str, additions: &Map) -> Result<String> {
             None => *into = addition.clone(),
         }
     }
-    let mut document = Document::parse(path, text, Syntax::Toml, "servers")?;
+    let document = Document::parse(path, text, Syntax::Toml, "servers")?;
+    let mut draft = document.draft();
     for (name, addition) in additions {
-        let old = document.entry(name);
-        let mut new = old.clone().unwrap_or_default();
-        add(&mut new, addition);
-        document.set(name, old.as_ref(), Some(new));
+        let mut server = draft.entry(name).map(Node::to_value).unwrap_or_default();
+        add(&mut server, addition);
+        draft.set(Node::from_value(name, &server));
     }
-    Ok(document.finish())
+    Ok(draft.finish())
 }
 
 /// A server as the config writes it.

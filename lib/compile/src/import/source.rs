@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::Result;
 use crate::agents::{ROWS, Shape};
-use crate::document::{Document, Map, Syntax};
+use crate::document::{Document, Map, Node, Syntax};
 
 /// The shape that the file's path tells of, or else its top-level key.
 pub fn recognize(path: &Path, text: &str) -> Result<&'static Shape> {
@@ -29,8 +29,8 @@ pub fn recognize(path: &Path, text: &str) -> Result<&'static Shape> {
     let rows = by_path.into_iter().chain(usual.into_iter().flatten()).chain(ROWS);
     let mut shapes = rows.map(|row| &row.shape).filter(|shape| shape.syntax == syntax);
     let holds = |shape: &&Shape| {
-        document.top(shape.key).is_some()
-            || document.top("mcp").is_some_and(|it| it[shape.key].is_object())
+        let nested = document.root.get("mcp").and_then(|mcp| mcp.get(shape.key));
+        document.root.get(shape.key).is_some() || nested.is_some_and(Node::is_table)
     };
     Ok(shapes.find(holds).or(by_path.map(|row| &row.shape)).ok_or_else(|| {
         format!("{}: found no servers under mcpServers, servers, mcp or a like key", path.display())
@@ -40,13 +40,15 @@ pub fn recognize(path: &Path, text: &str) -> Result<&'static Shape> {
 /// The file's entries, those that the agent prefers first. A name may come twice.
 pub fn entries(path: &Path, text: &str, shape: &Shape) -> Result<Vec<(String, Value)>> {
     let document = Document::parse(path, text, shape.syntax, shape.key)?;
-    let table = |value: &Value| value.as_object().cloned().unwrap_or_default();
+    let table = |keys: &[&str]| {
+        let node = keys.iter().try_fold(&document.root, |node, key| node.get(key));
+        if let Some(Value::Object(table)) = node.map(Node::to_value) { table } else { Map::new() }
+    };
     // `claude mcp add` files a server under the current project by default.
     let here = std::env::current_dir()?;
-    let projects = document.top("projects").unwrap_or_default();
-    let local = table(&projects[here.to_string_lossy().as_ref()][shape.key]);
+    let local = table(&["projects", &here.to_string_lossy(), shape.key]);
     // VS Code's settings.json and opencode may both say `mcp.servers`.
-    let nested = table(&document.top("mcp").unwrap_or_default()["servers"]);
+    let nested = table(&["mcp", "servers"]);
     let nested = if nested.values().all(Value::is_object) { nested } else { Map::new() };
     // Only where nothing else is kept can a top-level object be taken for a server.
     let is_mcp_file = path.to_string_lossy().ends_with("mcp.json");

@@ -3,7 +3,7 @@
 use serde_json::value::RawValue;
 
 use super::claims::Claims;
-use super::hidden::companion_at;
+use super::hidden::Hidden;
 use super::merge::{Merge, Step};
 use super::{Context, Destination};
 use crate::agents::Shape;
@@ -49,8 +49,15 @@ impl Context<'_> {
             record.get(&change.real_path).map_err(stop)?
         };
 
-        let mut merge = Merge::new(document, shape, file, old, self.undo(agent.name()));
-        let mut claims = Claims::new(self, destination, &old.claims);
+        let hidden = match self.request.replace {
+            true => None,
+            false => Hidden::by(&target.path, is_new).map_err(stop)?,
+        };
+        let implied = hidden.as_ref().and_then(|hidden| hidden.claim(self));
+        let earlier = if is_new { implied.as_slice() } else { &old.claims };
+
+        let mut merge = Merge::new(document.draft(), shape, file, old, self.undo(agent.name()));
+        let mut claims = Claims::new(self, destination, earlier);
         merge.record.claims = claims.settle(&mut merge, notes);
         if !claims.faults.is_empty() {
             return Err(claims.faults);
@@ -59,18 +66,13 @@ impl Context<'_> {
             return Ok(None);
         }
         merge.sweep(self.request.replace);
-        if let Some(companion) = companion_at(&target.path).filter(|_| !self.request.replace) {
-            merge.unhide_top_level(companion);
-            if is_new || old.hides {
-                let for_reader = destination.writers.iter().any(|(_, target)| target.is_companion);
-                merge.unhide_file(companion, for_reader).map_err(stop)?;
-            }
+        if let Some(hidden) = hidden {
+            merge.unhide(hidden);
         }
 
-        let Merge {
-            document, file, steps, record, mut notes, carries_secrets, finds_secrets, ..
-        } = { merge };
-        change.after = document.finish();
+        let Merge { draft, file, steps, record, mut notes, carries_secrets, finds_secrets, .. } =
+            merge;
+        change.after = draft.finish();
         if !shape.reads_bom && change.after.starts_with(BOM) {
             change.after.drain(..BOM.len());
             notes.say(format!(

@@ -5,54 +5,63 @@ use std::path::Path;
 
 use config::files;
 
+use super::Context;
 use super::merge::{Merge, Step};
 use crate::Result;
 use crate::agents::{Companion, ROWS};
 use crate::document::{Document, Map};
 use crate::route::{Entry, Secrecy};
+use crate::store::record::Claim;
 
-/// What some agent's row says of the shared file at `path`.
-pub fn companion_at(path: &Path) -> Option<&'static Companion> {
-    let mut companions = ROWS.iter().filter_map(|row| row.companion.as_ref());
-    companions.find(|companion| Path::new(companion.path) == path)
+pub struct Hidden {
+    reader: &'static str,
+    companion: &'static Companion,
+    /// The servers of the file that a new one would take the place of.
+    servers: Map,
+}
+
+impl Hidden {
+    /// `None` unless some agent's row says that `path` is its second file.
+    pub fn by(path: &Path, is_new: bool) -> Result<Option<Hidden>> {
+        let mut rows = ROWS.iter().filter_map(|row| Some((row.name, row.companion.as_ref()?)));
+        let Some((reader, companion)) = rows.find(|(_, it)| Path::new(it.path) == path) else {
+            return Ok(None);
+        };
+        let (other, shape) = (Path::new(companion.hides), &companion.shape);
+        let text = if is_new && other.exists() { files::read_text(other)? } else { String::new() };
+        let document = Document::parse(other, &text, shape.syntax, shape.key).map_err(|error| {
+            format!("{error}; a new {} would hide this file from Copilot CLI", companion.path)
+        })?;
+        let servers = document.unwrapped_servers().into_iter().chain(document.table()).collect();
+        Ok(Some(Hidden { reader, companion, servers }))
+    }
+
+    /// Until its own compile says otherwise, the reader selects the servers that it has.
+    pub fn claim(&self, context: &Context) -> Option<Claim> {
+        let names = self.servers.keys();
+        let servers = Vec::from_iter(names.filter(|it| context.config.has_server(it)).cloned());
+        let agent = context.roster.get(self.reader).filter(|_| !servers.is_empty())?;
+        Some(Claim {
+            agent: self.reader.into(),
+            config: context.config_id.clone(),
+            via: context.via(agent).to_string(),
+            secrets: context.secrets(agent).to_string(),
+            servers,
+        })
+    }
 }
 
 impl Merge<'_> {
-    pub(super) fn unhide_top_level(&mut self, companion: &Companion) {
-        if !self.steps.is_empty() {
-            self.carry_over(self.document.unwrapped_servers(), companion, "its top level");
+    pub(super) fn unhide(&mut self, hidden: Hidden) {
+        let Hidden { companion, mut servers, .. } = hidden;
+        let mut source = companion.hides;
+        if servers.is_empty() && !self.steps.is_empty() {
+            source = "its top level";
+            servers = self.draft.document.unwrapped_servers();
         }
-    }
-
-    /// For a file that is new, or was new when an agent other than its reader last wrote it.
-    pub(super) fn unhide_file(&mut self, companion: &Companion, for_reader: bool) -> Result<()> {
-        let (path, shape) = (Path::new(companion.hides), &companion.shape);
-        if !path.exists() {
-            return Ok(());
-        }
-        if !for_reader {
-            self.record.hides = true;
-            let way = "`twmcp compile copilot-cli` carries its servers over";
-            let note = format!("{} hides {} from Copilot CLI; {way}", self.file, companion.hides);
-            if !self.old.hides {
-                self.notes.say(note);
-            }
-            return Ok(());
-        }
-        let text = files::read_text(path)?;
-        let document = Document::parse(path, &text, shape.syntax, shape.key)?;
-        let servers = document.unwrapped_servers().into_iter().chain(document.table()).collect();
-        self.carry_over(servers, companion, companion.hides);
-        Ok(())
-    }
-
-    /// Copies servers in. They stay the user's.
-    fn carry_over(&mut self, servers: Map, companion: &Companion, source: &str) {
+        // They are copied in, and stay the user's.
         for (name, original) in servers {
-            if self.is_settled(&name)
-                || self.unselected.contains(&name)
-                || self.document.entry(&name).is_some()
-            {
+            if self.record.entries.contains_key(&name) || self.unselected.contains(&name) {
                 continue;
             }
             let Entry { fields, secrets, secrecy, .. } =
@@ -60,8 +69,7 @@ impl Merge<'_> {
             self.carries_secrets |= secrecy != Secrecy::None;
             let why = format!(" from {source}, which Copilot CLI no longer reads");
             self.notes.list(format!("{}: carrying over", self.file), &name, why);
-            self.document.set(&name, None, Some(fields.into()));
-            self.keep(name.clone());
+            self.draft.set(fields.named(name.clone()));
             self.steps.push(Step { name, secrets, has_loose_secrets: false, displaces: false });
         }
     }

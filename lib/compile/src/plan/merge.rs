@@ -3,17 +3,16 @@
 use std::collections::HashSet;
 
 use config::hash::NameMap;
-use serde_json::Value;
 
 use crate::Notes;
 use crate::agents::Shape;
-use crate::document::{Document, Map, same};
+use crate::document::{Draft, Node};
 use crate::entry::{self, fingerprint};
 use crate::route::{Entry, Secrecy};
 use crate::store::record::{FileRecord, Written};
 
 pub(super) struct Merge<'a> {
-    pub document: Document<'a>,
+    pub draft: Draft<'a>,
     pub shape: &'a Shape,
     /// The file's name, for notes.
     pub file: String,
@@ -43,7 +42,7 @@ pub(super) struct Step {
 
 impl<'a> Merge<'a> {
     pub fn new(
-        document: Document<'a>,
+        draft: Draft<'a>,
         shape: &'a Shape,
         file: String,
         old: &'a FileRecord,
@@ -51,7 +50,7 @@ impl<'a> Merge<'a> {
     ) -> Self {
         let entries = NameMap::with_capacity_and_hasher(old.entries.len(), Default::default());
         Merge {
-            document,
+            draft,
             shape,
             file,
             old,
@@ -71,26 +70,25 @@ impl<'a> Merge<'a> {
     }
 
     /// `shape` is that of the agent whose form the entry has.
-    pub fn write(&mut self, name: String, mut entry: Entry, shape: &Shape) {
-        let is_current = self.document.holds(&name, &entry.fields);
-        let present = if is_current { None } else { self.document.entry(&name) };
-        let new = match &present {
-            Some(present) => {
-                entry.keep_wider_path(present, shape);
-                entry::merged(present, entry.fields, shape)
+    pub fn write(&mut self, name: String, entry: Entry, shape: &Shape) {
+        let present = self.draft.entry(&name);
+        let mut new = entry.fields;
+        if let Some(present) = present {
+            if entry.has_shell_path {
+                entry::keep_wider_path(&mut new, present, shape);
             }
-            None => entry.fields.into(),
-        };
+            entry::keep_unmanaged(&mut new, present, shape);
+        }
         let written = Written(fingerprint(&new, self.shape), entry.secrecy);
         let mut has_loose_secrets = entry.secrecy == Secrecy::Anywhere;
         let mut displaces = false;
-        if !is_current && !present.as_ref().is_some_and(|present| same(present, &new)) {
-            if let Some(present) = &present {
-                displaces = !self.wrote(&name, present);
-                self.note_losses(&name, present, &new, shape, displaces);
+        if present != Some(&new) {
+            if let Some(present) = present {
+                displaces = !self.wrote(present);
+                self.note_losses(present, &new, shape, displaces);
                 has_loose_secrets |= self.had_loose_secrets(&name);
             }
-            self.document.set(&name, present.as_ref(), Some(new));
+            self.draft.set(new.named(name.clone()));
         }
         self.record.entries.insert(name.clone(), written);
         self.steps.push(Step { name, secrets: entry.secrets, has_loose_secrets, displaces });
@@ -106,49 +104,49 @@ impl<'a> Merge<'a> {
 
     /// Removes what nobody wants, if we wrote it or the config names it; with `replace`, anyway.
     pub fn sweep(&mut self, replace: bool) {
-        let names = self.document.names().into_iter().filter(|name| !self.is_settled(name));
-        for name in Vec::from_iter(names.map(str::to_owned)) {
-            let entry = self.document.entry(&name).unwrap_or_default();
-            let is_ours = self.wrote(&name, &entry);
-            if is_ours || replace || self.unselected.contains(&name) {
-                if !is_ours {
-                    self.notes.list(format!("{}: removing", self.file), &name, &self.undo);
-                }
-                let fields = entry.as_object().filter(|_| is_ours).into_iter().flat_map(Map::keys);
-                for key in fields.filter(|key| !entry::is_managed(key, self.shape)) {
-                    self.notes.list(
-                        format!("{}: with '{name}' goes its", self.file),
-                        key,
-                        &self.undo,
-                    );
-                }
-                self.document.set(&name, Some(&entry), None);
-                let has_loose_secrets = self.had_loose_secrets(&name);
-                self.steps.push(Step {
-                    name,
-                    secrets: Vec::new(),
-                    has_loose_secrets,
-                    displaces: !is_ours,
-                });
+        for entry in self.draft.document.entries() {
+            let name = &*entry.key;
+            let is_shadowed = || !self.draft.entry(name).is_some_and(|it| std::ptr::eq(it, entry));
+            if self.is_settled(name) || is_shadowed() {
                 continue;
             }
-            if self.old.entries.contains_key(&name) {
-                let why = ", edited since twmcp wrote it and so no longer its own";
-                self.notes.list(format!("{}: leaving", self.file), &name, why);
+            let is_ours = self.wrote(entry);
+            if is_ours || replace || self.unselected.contains(name) {
+                self.remove(entry, is_ours);
+                continue;
             }
-            self.finds_secrets |= Entry::carried(&entry, self.shape).secrecy != Secrecy::None;
+            if self.old.entries.contains_key(name) {
+                let why = ", edited since twmcp wrote it and so no longer its own";
+                self.notes.list(format!("{}: leaving", self.file), name, why);
+            }
+            self.finds_secrets = self.finds_secrets
+                || Entry::carried(&entry.to_value(), self.shape).secrecy != Secrecy::None;
         }
     }
 
-    fn note_losses(
-        &mut self,
-        name: &str,
-        present: &Value,
-        new: &Value,
-        shape: &Shape,
-        displaces: bool,
-    ) {
-        let meaning = |entry| entry::read(name, entry, shape).ok().map(|it| it.server);
+    fn remove(&mut self, entry: &'a Node, is_ours: bool) {
+        let (file, name) = (&self.file, &*entry.key);
+        if is_ours {
+            for field in entry.fields().iter().filter(|it| !entry::is_managed(&it.key, self.shape))
+            {
+                self.notes.list(format!("{file}: with '{name}' goes its"), &field.key, &self.undo);
+            }
+        } else {
+            self.notes.list(format!("{file}: removing"), name, &self.undo);
+        }
+        self.draft.remove(name);
+        let (secrets, has_loose_secrets) = (Vec::new(), self.had_loose_secrets(name));
+        self.steps.push(Step {
+            name: name.into(),
+            secrets,
+            has_loose_secrets,
+            displaces: !is_ours,
+        });
+    }
+
+    fn note_losses(&mut self, present: &Node, new: &Node, shape: &Shape, displaces: bool) {
+        let name = &present.key;
+        let meaning = |it: &Node| entry::read(name, &it.to_value(), shape).ok().map(|it| it.server);
         if displaces && meaning(present) != meaning(new) {
             self.notes.list(format!("{}: replacing", self.file), name, &self.undo);
         }
@@ -158,8 +156,8 @@ impl<'a> Merge<'a> {
         }
     }
 
-    fn wrote(&self, name: &str, entry: &Value) -> bool {
-        self.old.entries.get(name).is_some_and(|it| it.0 == fingerprint(entry, self.shape))
+    fn wrote(&self, entry: &Node) -> bool {
+        self.old.entries.get(&*entry.key).is_some_and(|it| it.0 == fingerprint(entry, self.shape))
     }
 
     fn had_loose_secrets(&self, name: &str) -> bool {

@@ -194,9 +194,12 @@ impl<'a> Context<'a> {
     }
 
     fn route(&self, agent: &'a Agent, target: &Target) -> Route<'a> {
-        let via = self.request.via.or(agent.settings.via).or(self.config.via());
-        let via = via.unwrap_or(Via::Direct);
-        Route { agent: agent.name(), shape: target.shape, via, secrets: self.secrets(agent) }
+        let (via, secrets) = (self.via(agent), self.secrets(agent));
+        Route { agent: agent.name(), shape: target.shape, via, secrets }
+    }
+
+    fn via(&self, agent: &Agent) -> Via {
+        self.request.via.or(agent.settings.via).or(self.config.via()).unwrap_or(Via::Direct)
     }
 
     fn secrets(&self, agent: &Agent) -> Secrets {

@@ -34,7 +34,7 @@ impl FilePlan {
                 None => mask.apply(entry, &known, Caution::Tables),
             };
         }
-        Ok(fresh(self.shape.syntax, self.shape.key, table))
+        Ok(fresh(self.shape.syntax, self.shape.key, &table))
     }
 
     fn diff(&self, mask: &mut Mask, known: &[String], loose: &[String]) -> Result<String> {

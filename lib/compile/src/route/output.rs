@@ -1,18 +1,16 @@
 //! What routing gives: an entry's fields, and which secrets stand in them.
 
-use std::env::split_paths;
-
 use config::template::{self, Piece};
 use config::{Field, Server, secret};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::agents::Shape;
-use crate::document::Map;
+use crate::document::Node;
 use crate::entry;
 
 pub struct Entry {
-    pub fields: Map,
+    pub fields: Node<'static>,
     /// The secret values among the fields.
     pub secrets: Vec<String>,
     pub secrecy: Secrecy,
@@ -77,17 +75,6 @@ pub fn with_defaults(value: &str) -> String {
 }
 
 impl Entry {
-    /// A compile from a shell with fewer folders, such as cron's, takes none away and is no drift.
-    pub fn keep_wider_path(&mut self, present: &Value, shape: &Shape) {
-        let ours = self.fields.get_mut(shape.env).filter(|_| self.has_shell_path);
-        if let Some(Value::String(ours)) = ours.and_then(|env| env.get_mut("PATH"))
-            && let Some(theirs) = present[shape.env]["PATH"].as_str()
-            && split_paths(ours).all(|folder| split_paths(theirs).any(|known| known == folder))
-        {
-            *ours = theirs.into();
-        }
-    }
-
     /// A user's own entry, changed no more than the file's other readers need.
     pub fn carried(original: &Value, shape: &Shape) -> Entry {
         let mut fields = original.as_object().cloned().unwrap_or_default();
@@ -99,6 +86,7 @@ impl Entry {
             }
             (secrets, secrecy) = literal_secrets(&mut server);
         }
+        let fields = Node::from_value("", &fields.into());
         Entry { fields, secrets, secrecy, has_shell_path: false }
     }
 }

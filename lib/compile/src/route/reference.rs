@@ -5,7 +5,6 @@ use config::{Field, Origin, Server, paths, secret};
 
 use super::{Entry, Fault, MANGLED, Obstacle, Route, Router, literal_secrets};
 use crate::agents::{Quirk, Variables};
-use crate::document::Map;
 use crate::{Notes, entry};
 
 impl Router<'_> {
@@ -19,7 +18,7 @@ impl Router<'_> {
         server.each_value(|field, _, value| *value = self.settled(value, field, route, notes));
         let (secrets, secrecy) = literal_secrets(&mut server);
         let variables = route.shape.variables.as_ref();
-        let mut named = Map::new();
+        let mut named = Vec::new();
         if variables.is_some_and(|it| it.quirk == Quirk::ByName) {
             named = entry::name_variables(&mut server).map_err(|label| {
                 refusal(&name, format!("only whole values by their own name, which {label} is not"))
@@ -32,7 +31,7 @@ impl Router<'_> {
         });
         outcome?;
         let mut fields = entry::write(server, route.shape);
-        fields.extend(named);
+        named.into_iter().for_each(|field| fields.push(field));
         Ok(Entry { fields, secrets, secrecy, has_shell_path: false })
     }
 

@@ -26,8 +26,6 @@ pub struct FileRecord {
     pub claims: Vec<Claim>,
     /// By the entry's name in the file.
     pub entries: NameMap<String, Written>,
-    /// We created this file, and have not yet carried over the servers that it hides.
-    pub hides: bool,
 }
 
 /// What an agent selected in its last compile from one config.
