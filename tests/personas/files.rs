@@ -116,10 +116,13 @@ fn nothing_outside_the_pack_is_served() {
     let home = Sandbox::default();
     let secret = home.write("project/secret.md", "Secret");
     home.write("pack/skills/good.md", "Good");
+    home.write("pack/.env", "Secret");
+    home.write("pack/scripts/README.md", "");
     for (link, target) in [
         ("project/prompts", "pack"),
         ("pack/skills/alias.md", "pack/skills/good.md"),
         ("pack/skills/leak.md", "project/secret.md"),
+        ("pack/scripts/env.md", "pack/.env"),
         ("pack/teams", "project"),
         ("pack/skills/loop", "pack/skills"),
     ] {
@@ -128,12 +131,16 @@ fn nothing_outside_the_pack_is_served() {
     let mut personas = Personas::start(&home, &[]);
     assert_eq!(personas.get("alias", json!({})).unwrap(), "Good");
     let absolute = secret.with_extension("");
-    for name in ["leak", "secret", "../../secret", "..\\..\\secret", absolute.to_str().unwrap()] {
+    for name in
+        ["leak", "env", "secret", "../../secret", "..\\..\\secret", absolute.to_str().unwrap()]
+    {
         personas.get(name, json!({})).unwrap_err();
         personas.compose(json!({ "skill": name })).unwrap_err();
     }
     let outside = ["teams", "skills/leak.md", "skills/loop/leak.md"];
-    let problems = outside.map(|path| format!("{path}: a link that leads outside the pack"));
+    let mut problems =
+        outside.map(|path| format!("{path}: a link that leads outside the pack")).to_vec();
+    problems.push("scripts/env.md: a link to a file that is not Markdown".into());
     assert_eq!(personas.list(json!({}))["problems"], json!(problems));
 }
 

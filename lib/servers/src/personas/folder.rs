@@ -151,6 +151,12 @@ impl Scan {
                 return Err(io::Error::other("a link that leads outside the pack"));
             }
             metadata = target.metadata()?;
+            // Nor its own `.env` or `.git/config`.
+            if !metadata.is_dir()
+                && !target.extension().is_some_and(|it| it.eq_ignore_ascii_case("md"))
+            {
+                return Err(io::Error::other("a link to a file that is not Markdown"));
+            }
             if metadata.is_dir() && !self.followed.insert(entry.path()) {
                 return Ok(None);
             }
