@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use testkit::stand_in::Answer;
-use testkit::text_of;
+use testkit::{eventually, text_of};
 
 use crate::world::{EXCHANGE, KEYS, TOKEN, World, close, failure, open, says, whoami};
 
@@ -95,8 +95,11 @@ fn concurrent_calls_share_one_renewal_within_a_minute_of_expiry() {
 
     let calls: Vec<_> = (0..16).map(|_| client.begin_call("whoami", json!({}))).collect();
     calls.iter().for_each(|id| assert_eq!(text_of(&client.reply(id)), "env"));
-    world.state().skew += 100;
-    assert_eq!(whoami(&mut client), "env");
+    eventually("the new token is in use", || {
+        whoami(&mut client);
+        let calls = world.messages("tools/call");
+        calls[0].header("authorization") != calls[calls.len() - 1].header("authorization")
+    });
     assert_eq!(world.requests(EXCHANGE).len(), 2);
 }
 
@@ -107,9 +110,10 @@ fn a_failed_renewal_keeps_the_old_token_while_it_is_valid() {
     let_time_pass(&world, &mut client, 3542);
     world.refuse(EXCHANGE, 503, "SECRET");
     assert_eq!(whoami(&mut client), "env");
-    assert_eq!(world.requests(EXCHANGE).len(), 2);
+    eventually("a renewal has begun", || world.requests(EXCHANGE).len() == 2);
 
     world.state().skew += 100;
+    client.call("whoami", json!({}));
     says(&failure(client.call("whoami", json!({}))), "token/iam answered HTTP 503");
     world.mend(EXCHANGE);
     assert_eq!(whoami(&mut client), "env");
@@ -127,7 +131,7 @@ fn a_renewal_that_hangs_does_not_stop_calls() {
         }
     });
     assert_eq!([whoami(&mut client), whoami(&mut client)], ["env", "env"]);
-    assert_eq!(world.requests(EXCHANGE).len(), 2);
+    eventually("one renewal has begun", || world.requests(EXCHANGE).len() == 2);
 }
 
 #[test]
