@@ -3,6 +3,7 @@
 use std::fs;
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
+use std::process;
 
 use serde_json::json;
 use testkit::{Run, Web};
@@ -51,7 +52,7 @@ fn logout_revokes_and_holds_in_running_processes() {
     let logout = || Run::of(&mut world.wmcp(&["logout", "docs"])).exits(0).stdout;
     assert_eq!(logout(), "Signed out of docs.\n");
     let revocation = world.issuer.expect(|request| request.path() == "/revoke");
-    assert_eq!(form(&revocation.body)["token"], "SECRET-refresh-1");
+    assert_eq!(form(&revocation.body)["token"], "SECRET-refresh/1");
     assert!(world.login_files().is_empty());
     assert_fails(&agent.call("read", json!({})), "wmcp login docs");
     assert_eq!(logout(), "Not signed in to docs.\n");
@@ -61,17 +62,22 @@ fn logout_revokes_and_holds_in_running_processes() {
 fn a_configured_client_keeps_its_port_scopes_and_secret() {
     let world = World::new();
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
-    let port = taken.local_addr().unwrap().port();
-    world.configure(&format!(
-        "auth.oauth = {{ client_id = 'mine', client_secret = 'SECRET:&', scopes = ['write'], callback_port = {port} }}"
-    ));
+    let configure = |port: u16| {
+        let client = "client_id = 'mine', client_secret = 'SECRET:&', scopes = ['write']";
+        world.configure(&format!("auth.oauth = {{ {client}, callback_port = {port} }}"));
+        port
+    };
+    let port = configure(taken.local_addr().unwrap().port());
     let run = Run::of(&mut world.wmcp(&["login", "docs"])).exits(1);
     assert!(
         run.stderr.contains(&format!("cannot listen for the browser on port {port}")),
         "{run:?}"
     );
-    drop(taken);
 
+    // Below the ports that the system hands out, so that no other test can take it meanwhile.
+    let first = 10_000 + (process::id() % 20_000) as u16;
+    let is_free = |port: &u16| TcpStream::connect(("127.0.0.1", *port)).is_err();
+    let port = configure((first..).find(is_free).unwrap());
     world.login(&["docs", "--scope", "extra"]).exits(0);
     let request = query(&world.tab(0));
     assert_eq!(request["redirect_uri"], format!("http://127.0.0.1:{port}/callback"));

@@ -60,16 +60,40 @@ fn a_refresh_outlives_the_call_and_the_process_that_began_it() {
 fn an_outage_of_the_issuer_costs_no_login() {
     let world = World::signed_in();
     let mut agent = world.agent("docs");
-    world.state().token_endpoint_down = true;
+    token_of(&mut agent);
+    world.state().token_fault = Some(503);
     world.let_time_pass();
-    assert_eq!([token_of(&mut agent), token_of(&mut agent)], [bearer(1), bearer(1)]);
+    let gate = world.gate.lock();
+    let calls = [(); 8].map(|()| agent.begin_call("read", json!({})));
+    eventually("a refresh begins", || world.refreshes() == 1);
+    // Time for the other calls to queue behind it.
+    agent.leftovers();
+    drop(gate);
+    calls.iter().for_each(|id| assert_eq!(text_of(&agent.reply(id)), bearer(1)));
     assert_eq!(world.refreshes(), 1);
 
     world.state().access_revoked = true;
-    assert_fails(&agent.call("read", json!({})), "HTTP 503: busy");
-    world.state().token_endpoint_down = false;
+    assert_fails(
+        &agent.call("read", json!({})),
+        "HTTP 503: grant_type=refresh_token&refresh_token=***&",
+    );
+    world.state().token_fault = None;
     assert_eq!(token_of(&mut agent), bearer(2));
     assert_eq!(world.tabs().len(), 1);
+}
+
+#[test]
+fn a_refresh_that_is_refused_without_a_code_leads_to_a_sign_in() {
+    let world = World::signed_in();
+    world.let_time_pass();
+    world.state().access_revoked = true;
+    world.state().token_fault = Some(401);
+    let mut agent = world.agent("docs");
+    let call = agent.begin_call("read", json!({}));
+    let url = world.tab(1);
+    world.state().token_fault = None;
+    agree(&url);
+    assert_eq!(text_of(&agent.reply(&call)), bearer(2));
 }
 
 #[test]

@@ -21,7 +21,8 @@ pub struct State {
     pub access_revoked: bool,
     /// Set, as real issuers do, when a spent refresh token comes back.
     pub login_revoked: bool,
-    pub token_endpoint_down: bool,
+    /// The status with which the token endpoint fails.
+    pub token_fault: Option<u16>,
     pub scopes: String,
     /// The authorization request that the code belongs to.
     pub request: Form,
@@ -88,9 +89,8 @@ impl State {
                 Answer::new(302, "")
                     .header("Location", &format!("{to}?code=SECRET-code&state={state}"))
             }
-            "/token" if self.token_endpoint_down => {
-                let echo = json!({ "error": "busy", "error_description": request.body });
-                Answer::new(503, echo.to_string())
+            "/token" if let Some(status) = self.token_fault => {
+                Answer::new(status, json!({ "error_description": request.body }).to_string())
             }
             "/token" => self.grant(&form(&request.body)),
             "/revoke" => Answer::new(200, ""),
@@ -101,7 +101,7 @@ impl State {
     fn grant(&mut self, form: &Form) -> Answer {
         if form["grant_type"] == "refresh_token" {
             self.login_revoked |=
-                form["refresh_token"] != format!("SECRET-refresh-{}", self.generation);
+                form["refresh_token"] != format!("SECRET-refresh/{}", self.generation);
         } else {
             let proof =
                 BASE64_URL_SAFE_NO_PAD.encode(digest(&SHA256, form["code_verifier"].as_bytes()));
@@ -117,7 +117,7 @@ impl State {
         self.access_revoked = false;
         Answer::json(json!({
             "access_token": format!("SECRET-access-{}", self.generation),
-            "refresh_token": format!("SECRET-refresh-{}", self.generation),
+            "refresh_token": format!("SECRET-refresh/{}", self.generation),
             "token_type": "Bearer",
             "expires_in": 3600,
         }))

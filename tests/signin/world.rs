@@ -1,7 +1,7 @@
 //! A user with one protected server, `docs`, and a browser that only notes where it is sent.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -12,8 +12,9 @@ use testkit::{Client, Run, STATELESS, Sandbox, Service, Web, eventually};
 
 use crate::stand_ins::{State, form};
 
-/// It would spoil the MCP stream if it were given it.
-const BROWSER: &str = "#!/bin/sh\necho noise\nprintf '%s\\n' \"$*\" >> \"$HOME/opened\"\ncat\n";
+/// Linked, not written: a script that a test had open for writing could still be so in another
+/// test's fork, and would then not run.
+const BROWSER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/signin/browser");
 
 pub struct World {
     pub sandbox: Sandbox,
@@ -62,8 +63,9 @@ impl World {
     }
 
     pub fn install_browser(&self, from_home: &str) {
-        let path = self.sandbox.write(from_home, BROWSER);
-        fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+        let path = self.sandbox.path(from_home);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        symlink(BROWSER, path).unwrap();
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {

@@ -8,7 +8,11 @@ use serde_json::json;
 
 use crate::Result;
 use crate::discovery::Issuer;
-use crate::web::{self, Reply, text};
+use crate::web::{self, Reply, escaped, text};
+
+const SECRET_FIELDS: [&str; 4] = ["code", "code_verifier", "refresh_token", "token"];
+const BY_HAND: &str = "register one there, and give the server \
+                       `auth = { oauth = { client_id = \"…\", callback_port = … } }` in the config";
 
 #[derive(Serialize, Deserialize)]
 pub struct Client {
@@ -74,15 +78,13 @@ impl Client {
             }
             _ => form.push(("client_id", &self.id)),
         }
-        web::post(url, &headers, &web::form(&form))
+        let grants = form.iter().filter(|(name, _)| SECRET_FIELDS.contains(name));
+        let secrets = grants.map(|(_, value)| *value).chain(self.secret.as_deref());
+        Ok(web::post(url, &headers, &web::form(&form))?.hiding(secrets.chain(basic.as_deref())))
     }
 }
 
-const BY_HAND: &str = "register one there, and give the server \
-                       `auth = { oauth = { client_id = \"…\", callback_port = … } }` in the config";
-
 fn basic(id: &str, secret: &str) -> String {
-    let escaped = |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
     format!("Basic {}", BASE64_STANDARD.encode(format!("{}:{}", escaped(id), escaped(secret))))
 }
 
@@ -112,6 +114,6 @@ fn register(issuer: &Issuer, url: &str, redirect_uri: &str, scopes: &[String]) -
             Err("the server offers no OAuth sign-in; give it a key that it accepts in `headers`"
                 .into())
         }
-        None => Err(format!("cannot register a client: {}; {BY_HAND}", reply.complaint(url, &[]))),
+        None => Err(format!("cannot register a client: {}; {BY_HAND}", reply.complaint())),
     }
 }

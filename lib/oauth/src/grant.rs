@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::store::Login;
-use crate::web::text;
+use crate::web::{Reply, text};
 use crate::{Result, now};
 
 const RENEW_AHEAD_SECONDS: u64 = 60;
@@ -24,10 +24,12 @@ impl Tokens {
     }
 }
 
-pub struct Failure {
-    /// The issuer's error code, if asking again would not change its mind.
-    pub code: Option<String>,
-    pub message: String,
+pub enum Refresh {
+    Done(Tokens),
+    /// The issuer has ended the login.
+    Ended,
+    /// Asking again will not help, though other settings might.
+    Refused,
 }
 
 pub fn exchange(login: &Login, code: &str, verifier: &str, redirect_uri: &str) -> Result<Tokens> {
@@ -37,39 +39,38 @@ pub fn exchange(login: &Login, code: &str, verifier: &str, redirect_uri: &str) -
         ("code_verifier", verifier),
         ("redirect_uri", redirect_uri),
     ];
-    request(login, &form, code).map_err(|failure| failure.message)
+    let reply = request(login, &form)?;
+    tokens(&reply).ok_or_else(|| format!("no token came: {}", reply.complaint()))
 }
 
-pub fn refresh(login: &Login, token: &str) -> std::result::Result<Tokens, Failure> {
-    let mut tokens =
-        request(login, &[("grant_type", "refresh_token"), ("refresh_token", token)], token)?;
-    tokens.refresh_token.get_or_insert_with(|| token.to_owned());
-    Ok(tokens)
+/// An error is one that may pass.
+pub fn refresh(login: &Login, token: &str) -> Result<Refresh> {
+    let reply = request(login, &[("grant_type", "refresh_token"), ("refresh_token", token)])?;
+    if let Some(mut tokens) = tokens(&reply) {
+        tokens.refresh_token.get_or_insert_with(|| token.to_owned());
+        return Ok(Refresh::Done(tokens));
+    }
+    match (reply.status, reply.json["error"].as_str()) {
+        (429 | 500.., _) | (_, Some("server_error" | "temporarily_unavailable")) => {
+            Err(reply.complaint())
+        }
+        (_, Some("invalid_grant")) => Ok(Refresh::Ended),
+        // Many issuers refuse in words of their own.
+        (400 | 401, _) | (_, Some(_)) => Ok(Refresh::Refused),
+        _ => Err(reply.complaint()),
+    }
 }
 
-fn request(
-    login: &Login,
-    form: &[(&str, &str)],
-    grant: &str,
-) -> std::result::Result<Tokens, Failure> {
-    let form = [form, &[("resource", &login.resource)]].concat();
-    let reply = login.client.post(&login.token_endpoint, &form);
-    let reply = reply.map_err(|message| Failure { code: None, message })?;
+fn request(login: &Login, form: &[(&str, &str)]) -> Result<Reply> {
+    login.client.post(&login.token_endpoint, &[form, &[("resource", &login.resource)]].concat())
+}
+
+fn tokens(reply: &Reply) -> Option<Tokens> {
     let fits_a_header = |token: &String| token.bytes().all(|byte| byte.is_ascii_graphic());
-    let access_token = text(&reply.json["access_token"]).filter(fits_a_header);
-    let Some(access_token) = access_token.filter(|_| reply.is_success()) else {
-        let is_final = |code: &String| {
-            !matches!(reply.status, 429 | 500..)
-                && !matches!(&**code, "server_error" | "temporarily_unavailable")
-        };
-        let secrets = [grant, login.client.secret.as_deref().unwrap_or_default()];
-        let message =
-            format!("no token came: {}", reply.complaint(&login.token_endpoint, &secrets));
-        return Err(Failure { code: text(&reply.json["error"]).filter(is_final), message });
-    };
+    let access_token = text(&reply.json["access_token"]).filter(fits_a_header)?;
     let lifetime = &reply.json["expires_in"];
     let lifetime = lifetime.as_u64().or_else(|| lifetime.as_str()?.parse().ok());
-    Ok(Tokens {
+    reply.is_success().then(|| Tokens {
         access_token,
         refresh_token: text(&reply.json["refresh_token"]),
         obtained_at: now(),
@@ -87,6 +88,5 @@ pub fn revoke(login: &Login) -> Result<()> {
         None => ("access_token", &tokens.access_token),
     };
     let reply = login.client.post(url, &[("token", token), ("token_type_hint", kind)])?;
-    let secrets = [token, login.client.secret.as_deref().unwrap_or_default()];
-    if reply.is_success() { Ok(()) } else { Err(reply.complaint(url, &secrets)) }
+    if reply.is_success() { Ok(()) } else { Err(reply.complaint()) }
 }

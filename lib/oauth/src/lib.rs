@@ -24,6 +24,7 @@ use std::time::{Duration, SystemTime};
 
 pub use challenge::Challenge;
 use config::OAuth;
+use grant::Refresh;
 pub use sign_in::{Occasion, PATIENCE};
 use store::{Login, Store};
 
@@ -76,11 +77,12 @@ impl Account {
         let Some(refresh_token) = &tokens.refresh_token else { return Ok(None) };
         // A refresh spends the old token, so first make sure that the new one can be kept.
         store.write(&login)?;
-        login.tokens = match grant::refresh(&login, refresh_token) {
-            Ok(tokens) => Some(tokens),
-            Err(failure) if failure.code.as_deref() == Some("invalid_grant") => None,
-            Err(failure) if failure.code.is_some() => return Ok(None),
-            Err(failure) => return Err(format!("cannot refresh the sign-in: {}", failure.message)),
+        let failed =
+            |why| format!("cannot refresh the sign-in: {why}; if that lasts, sign in anew");
+        login.tokens = match grant::refresh(&login, refresh_token).map_err(failed)? {
+            Refresh::Done(tokens) => Some(tokens),
+            Refresh::Ended => None,
+            Refresh::Refused => return Ok(None),
         };
         store.write(&login)?;
         Ok(login.tokens.map(|tokens| tokens.access_token))

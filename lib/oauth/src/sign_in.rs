@@ -140,9 +140,7 @@ impl SignIn<'_> {
                 Some(visit) => break visit,
                 None if self.is_overtaken() => return Ok(()),
                 None if Instant::now() < deadline => {}
-                None => {
-                    return Err("the sign-in was not finished in time".into());
-                }
+                None => return Err("the sign-in was not finished in time".into()),
             }
         };
         let outcome = consent::code(issuer, &visit.query).and_then(|code| {

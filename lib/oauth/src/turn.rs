@@ -64,7 +64,8 @@ impl Turn<'_> {
             Some(Note::Asked { question, at, failure })
                 if covers(&question) && now().abs_diff(at) < QUIET_SECONDS =>
             {
-                Err(failure.unwrap_or_else(|| "the sign-in of minutes ago is refused".into()))
+                Err(failure
+                    .unwrap_or_else(|| "you have just signed in, and it is not enough".into()))
             }
             _ => Ok(()),
         }

@@ -21,6 +21,10 @@ pub struct Reply {
     /// `Null` if the body is not JSON.
     pub json: Value,
     location: Option<String>,
+    /// Where it came from, fit to show.
+    origin: String,
+    /// What the request held that a complaint may quote back.
+    secrets: Vec<String>,
 }
 
 impl Reply {
@@ -28,13 +32,18 @@ impl Reply {
         (200..300).contains(&self.status)
     }
 
+    /// Keeps `secrets` out of the complaint, as they are and as a form spells them.
+    pub fn hiding<'a>(self, secrets: impl Iterator<Item = &'a str>) -> Reply {
+        let spellings = |secret: &str| [secret.to_owned(), escaped(secret)];
+        Reply { secrets: secrets.filter(|it| !it.is_empty()).flat_map(spellings).collect(), ..self }
+    }
+
     /// What went wrong, in the server's words where it has any.
-    pub fn complaint(&self, url: &str, secrets: &[&str]) -> String {
+    pub fn complaint(&self) -> String {
         let words = ["error", "error_description"].map(|key| self.json[key].as_str());
         let words: String = words.iter().flatten().map(|words| format!(": {words}")).collect();
-        let secrets = secrets.iter().filter(|secret| !secret.is_empty());
-        let words = secrets.fold(words, |words, secret| words.replace(secret, "***"));
-        format!("{} answered HTTP {}{}", net::redact(url), self.status, quotable(&words))
+        let words = self.secrets.iter().fold(words, |words, secret| words.replace(secret, "***"));
+        format!("{} answered HTTP {}{}", self.origin, self.status, quotable(&words))
     }
 }
 
@@ -47,7 +56,7 @@ pub fn document(server: &Url, url: &str) -> Result<Option<Value>> {
         match (reply.status, &reply.location) {
             (300..400, Some(path)) if path.starts_with('/') => url = format!("{origin}{path}"),
             (300..400, Some(other)) if server.admit(other).is_ok() => url.clone_from(other),
-            (429 | 500.., _) => return Err(reply.complaint(&url, &[])),
+            (429 | 500.., _) => return Err(reply.complaint()),
             _ => return Ok((reply.is_success() && reply.json.is_object()).then_some(reply.json)),
         }
     }
@@ -61,6 +70,7 @@ pub fn post(url: &str, headers: &[(&str, &str)], body: &str) -> Result<Reply> {
 }
 
 fn send(request: request::Builder, body: impl ureq::AsSendBody) -> Result<Reply> {
+    let origin = net::redact(&request.uri_ref().map(ToString::to_string).unwrap_or_default());
     let response = net::fetch(&AGENT, request.header(ACCEPT, "application/json"), body, DEADLINE)?;
     let location = response.headers().get(LOCATION).and_then(|url| url.to_str().ok());
     Ok(Reply {
@@ -68,11 +78,17 @@ fn send(request: request::Builder, body: impl ureq::AsSendBody) -> Result<Reply>
         json: serde_json::from_str(response.body().trim_start_matches('\u{feff}'))
             .unwrap_or_default(),
         location: location.map(str::to_owned),
+        origin,
+        secrets: Vec::new(),
     })
 }
 
 pub fn form(pairs: &[(&str, &str)]) -> String {
     form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
+}
+
+pub fn escaped(text: &str) -> String {
+    form_urlencoded::byte_serialize(text.as_bytes()).collect()
 }
 
 /// A server's text, short and harmless enough for a terminal.

@@ -27,43 +27,53 @@ pub struct Bearer {
     refresh: Pause,
 }
 
-#[derive(Default)]
-struct Pause(Mutex<Option<Instant>>);
+struct Pause {
+    length: Duration,
+    began: Mutex<Option<Instant>>,
+}
 
 impl Pause {
-    fn is_over(&self) -> bool {
-        self.0.locked().is_none_or(|end| end <= Instant::now())
+    fn of(length: Duration) -> Pause {
+        Pause { length, began: Mutex::default() }
     }
 
-    fn last_for(&self, length: Duration) {
-        *self.0.locked() = Some(Instant::now() + length);
+    /// Makes the attempt unless paused, and pauses if it gives nothing. Callers take turns, so
+    /// those who waited for a failure do not repeat it.
+    fn attempt<T>(&self, attempt: impl FnOnce() -> Option<T>) -> Option<T> {
+        let mut began = self.began.locked();
+        if began.is_some_and(|began| began.elapsed() < self.length) {
+            return None;
+        }
+        let outcome = attempt();
+        *began = outcome.is_none().then(Instant::now);
+        outcome
+    }
+
+    /// Pauses, and returns false if it was paused already.
+    fn begin(&self) -> bool {
+        let mut began = self.began.locked();
+        began.take_if(|began| began.elapsed() >= self.length);
+        let is_new = began.is_none();
+        began.get_or_insert_with(Instant::now);
+        is_new
+    }
+
+    fn end(&self) {
+        *self.began.locked() = None;
     }
 }
 
 impl Bearer {
     pub fn new(account: Account, command: Command, may_ask: bool) -> Bearer {
-        Bearer { account, command, may_ask, look: Pause::default(), refresh: Pause::default() }
+        let (look, refresh) = (Pause::of(LOOK_PAUSE), Pause::of(REFRESH_PAUSE));
+        Bearer { account, command, may_ask, look, refresh }
     }
 
     /// Never fails: the server may want no token, or still take an old one. A refusal finds the cause.
     fn token(&self) -> Option<String> {
-        if !self.look.is_over() {
-            return None;
-        }
-        // Under the lock, so that a look that found nothing cannot outlast a sign-in's end.
-        let mut pause = self.look.0.locked();
-        let token = self.account.token().ok().flatten();
-        *pause = token.is_none().then(|| Instant::now() + LOOK_PAUSE);
-        drop(pause);
-
-        let token = token?;
-        if token.is_due && self.refresh.is_over() {
-            match self.renew(Some(&token.value)) {
-                Ok(Some(renewed)) => return Some(renewed),
-                _ => self.refresh.last_for(REFRESH_PAUSE),
-            }
-        }
-        Some(token.value)
+        let token = self.look.attempt(|| self.account.token().ok()?)?;
+        let renew = || self.refresh.attempt(|| self.renew(Some(&token.value)).ok()?);
+        token.is_due.then(renew).flatten().or(Some(token.value))
     }
 
     fn renew(&self, stale: Option<&str>) -> oauth::Result<Option<String>> {
@@ -75,27 +85,21 @@ impl Bearer {
     /// Succeeds once there is a better token. An error says what the user can do.
     fn recover(&self, refusal: &Refused, challenge: &Challenge) -> Result<(), String> {
         let token = refusal.credentials.first().and_then(|(_, value)| value.strip_prefix(SCHEME));
-        let mut may_renew =
-            !challenge.insufficient_scope && refusal.earlier_refusals < MAX_RENEWALS;
+        let missing = if challenge.insufficient_scope { &challenge.scopes[..] } else { &[] };
+        let command = || self.command.text(missing);
         // Nobody waits for a listen request, and a refused one is made again and again.
         let is_unattended = refusal.request.operation == method::LISTEN;
-        if is_unattended {
-            may_renew &= self.refresh.is_over();
-            if may_renew {
-                self.refresh.last_for(REFRESH_PAUSE);
-            }
-        }
+        let may_renew = !challenge.insufficient_scope
+            && refusal.earlier_refusals < MAX_RENEWALS
+            && (!is_unattended || self.refresh.begin());
         if may_renew && self.renew(token)?.is_some() {
             return Ok(());
         }
-        let missing = if challenge.insufficient_scope { &challenge.scopes[..] } else { &[] };
-        let command = || self.command.text(missing);
         if self.may_ask && !is_unattended {
             let show_url =
                 |url: &str| log::line(&self.command.name, format_args!("sign in at {url}"));
-            let signed_in =
-                self.account.sign_in(Some(challenge), Occasion::Refusal { token }, &show_url);
-            return signed_in
+            let occasion = Occasion::Refusal { token };
+            return (self.account.sign_in(Some(challenge), occasion, &show_url))
                 .map_err(|cause| format!("{cause}. To try again, run `{}`", command()));
         }
         let (cause, alternative) = match (token, &challenge.resource_metadata) {
@@ -122,7 +126,7 @@ impl Credentials for Bearer {
         let Some(challenge) = challenge else { return Verdict::Default };
         match self.recover(refusal, &challenge) {
             Ok(()) => {
-                self.look.last_for(Duration::ZERO);
+                self.look.end();
                 Verdict::Retry
             }
             Err(advice) => Verdict::Fail(format!(
