@@ -79,3 +79,28 @@ fn damaged_messages_are_refused_or_pass_on_unchanged_on_one_line() {
     }
     assert!((5_000..20_000).contains(&accepted), "{accepted}");
 }
+
+#[test]
+fn any_valid_value_passes_as_it_was_written() {
+    let deep = format!("{}{}", "[".repeat(300), "]".repeat(300));
+    let long = "9".repeat(5000);
+    let values = [r#""a\"\\\u00e9é""#, r#""cut \ud83d""#, r#""\udc00""#, "-0.10e+400", "null"];
+    let values = [&values[..], &[r#"{"a" : [ 1,{} ],"a":true}"#, &deep, &long]].concat();
+    let mut rng = Rng(4);
+    for _ in 0..2000 {
+        let sent: Vec<&str> = (0..rng.below(4)).map(|_| *rng.pick(&values)).collect();
+        let mut gap = || rng.text(&[" ", "\t", "\r\n"], 2);
+        let members: Vec<String> = (sent.iter().enumerate())
+            .map(|(key, value)| {
+                format!("{}\"\\u006b{key}\"{}:{}{value}{}", gap(), gap(), gap(), gap())
+            })
+            .collect();
+        let members = members.join(",");
+        let text = format!(r#"{{"params":{{{members}}},"method":"m","jsonrpc":"2.0"}}{}"#, gap());
+        let Packet::One(Ok(Message::Notification(read))) = Packet::parse(text.as_bytes()) else {
+            panic!("{text}");
+        };
+        assert_eq!(read.params.iter().map(|(_, value)| value.get()).collect::<Vec<_>>(), sent);
+        assert_eq!(read.params.has("k0"), !sent.is_empty());
+    }
+}

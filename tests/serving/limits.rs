@@ -75,3 +75,18 @@ fn a_client_that_vanishes_with_a_question_open_holds_no_call() {
     assert_eq!(asked["method"], question["method"]);
     assert_eq!(web.get().messages().next().unwrap()["params"]["requestId"], asked["id"]);
 }
+
+#[test]
+fn parameters_have_a_limit_that_their_contents_do_not() {
+    let sandbox = Sandbox::default();
+    let service = start(&sandbox, &[]);
+    let crowd: serde_json::Map<_, _> =
+        (0..100_000).map(|key| (key.to_string(), json!(0))).collect();
+    let ping = |params: Value| {
+        let request = json!({ "jsonrpc": "2.0", "id": 7, "method": "ping", "params": params });
+        service.at("/example").post(&request.to_string()).messages().next().unwrap()
+    };
+    assert_eq!(ping(json!({ "inside": crowd }))["result"], json!({}));
+    let refusal = ping(crowd.into());
+    assert_eq!((&refusal["id"], &refusal["error"]["code"]), (&json!(7), &json!(-32602)));
+}

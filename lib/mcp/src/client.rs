@@ -51,13 +51,12 @@ impl Client {
             method::LIST_ROOTS => ("roots", None),
             other => return Err(Error::method_not_found(other)),
         };
-        let declared =
-            self.capabilities.get::<Object>(capability).is_some_and(|features| match feature {
-                // Forms came before modes, so naming no mode means forms.
-                Some("form") => features.has("form") || !features.has("url"),
-                Some(feature) => features.has(feature),
-                None => true,
-            });
+        let declared = self.capabilities.object(capability).is_some_and(|features| match feature {
+            // Forms came before modes, so naming no mode means forms.
+            Some("form") => features.has("form") || !features.has("url"),
+            Some(feature) => features.has(feature),
+            None => true,
+        });
         if declared {
             return Ok(());
         }

@@ -122,9 +122,8 @@ impl Scalar<'_> {
 
 fn argument(params: &Object, path: &[String]) -> Option<Scalar<'static>> {
     let (leaf, parents) = path.split_last()?;
-    let parent = parents
-        .iter()
-        .try_fold(params.get::<Object>("arguments")?, |object, key| object.get(key))?;
+    let parent =
+        parents.iter().try_fold(params.object("arguments")?, |object, key| object.object(key))?;
     let value = parent.raw(leaf)?;
     match value.get().as_bytes()[0] {
         b'"' => parent.get::<String>(leaf).map(|text| Scalar::Text(text.into())),

@@ -1,8 +1,12 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::fmt;
 
-use serde::{Deserialize, Serialize, Serializer};
+use serde::de::{self, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
+
+use crate::skim;
 
 /// JSON text, checked but not interpreted.
 pub type Raw = Box<RawValue>;
@@ -15,11 +19,14 @@ pub fn raw(value: &(impl Serialize + ?Sized)) -> Raw {
 /// A JSON object whose members stay raw until someone asks for one.
 ///
 /// Of a repeated key only the last survives, so what we check is what we forward.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 #[serde(transparent)]
 pub struct Object(BTreeMap<Cow<'static, str>, Raw>);
 
 impl Object {
+    /// A member costs many times its text in memory. What is inside a member is not counted.
+    pub const MAX_MEMBERS: usize = 100_000;
+
     pub fn new() -> Object {
         Object::default()
     }
@@ -46,6 +53,11 @@ impl Object {
         serde_json::from_str(self.raw(key)?.get()).ok()
     }
 
+    /// The member, if it is there and is an object: a faster [`Object::get`].
+    pub fn object(&self, key: &str) -> Option<Object> {
+        skim::object(self.raw(key)?).or_else(|| self.get(key))
+    }
+
     pub fn set(&mut self, key: impl Into<Cow<'static, str>>, value: &(impl Serialize + ?Sized)) {
         self.set_raw(key, raw(value));
     }
@@ -69,7 +81,7 @@ impl Object {
 
     /// Changes a member that is itself an object. An empty one is left out.
     pub fn edit(&mut self, key: &'static str, change: impl FnOnce(&mut Object)) {
-        let mut member = self.get(key).unwrap_or_default();
+        let mut member = self.object(key).unwrap_or_default();
         change(&mut member);
         if member.is_empty() {
             self.remove(key);
@@ -85,6 +97,31 @@ impl Object {
     /// Serializes as this object with the members of `patch` on top, copying neither.
     pub fn overlaid<'a>(&'a self, patch: &'a Object) -> impl Serialize + 'a {
         Overlay { base: self, patch }
+    }
+}
+
+impl<'de> Deserialize<'de> for Object {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Object, D::Error> {
+        input.deserialize_map(Members)
+    }
+}
+
+struct Members;
+
+impl<'de> Visitor<'de> for Members {
+    type Value = Object;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut input: A) -> Result<Object, A::Error> {
+        let mut object = Object::new();
+        for _ in 0..Object::MAX_MEMBERS {
+            let Some((key, value)) = input.next_entry::<String, Raw>()? else { return Ok(object) };
+            object.set_raw(key, value);
+        }
+        Err(de::Error::custom("too many members"))
     }
 }
 

@@ -1,6 +1,7 @@
 //! The few ways in which our threads wait for each other.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -21,6 +22,8 @@ impl<T> Lock<T> for Mutex<T> {
 pub struct Monitor<T> {
     value: Mutex<T>,
     changed: Condvar,
+    /// Notifying is a system call even if nobody waits. The lock on `value` orders this count.
+    waiters: AtomicUsize,
 }
 
 impl<T> Monitor<T> {
@@ -31,14 +34,19 @@ impl<T> Monitor<T> {
 
     pub fn change<R>(&self, change: impl FnOnce(&mut T) -> R) -> R {
         let result = change(&mut self.value.locked());
-        self.changed.notify_all();
+        if self.waiters.load(Relaxed) > 0 {
+            self.changed.notify_all();
+        }
         result
     }
 
     /// Returns when `ready` holds or the deadline has passed.
     pub fn wait(&self, deadline: Option<Instant>, ready: impl Fn(&T) -> bool) -> MutexGuard<'_, T> {
         let (value, waiting) = (self.value.locked(), |value: &mut T| !ready(value));
-        match deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())) {
+        self.waiters.fetch_add(1, Relaxed);
+        let value = match deadline
+            .map(|deadline| deadline.saturating_duration_since(Instant::now()))
+        {
             Some(left) => {
                 self.changed
                     .wait_timeout_while(value, left, waiting)
@@ -46,7 +54,9 @@ impl<T> Monitor<T> {
                     .0
             }
             None => self.changed.wait_while(value, waiting).unwrap_or_else(PoisonError::into_inner),
-        }
+        };
+        self.waiters.fetch_sub(1, Relaxed);
+        value
     }
 }
 

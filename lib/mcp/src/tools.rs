@@ -17,6 +17,11 @@ pub fn text(text: &str) -> Object {
     one_text_item(text)
 }
 
+/// Like [`text`] for a string that is JSON already, and so need not be decoded.
+pub fn raw_text(json: &RawValue) -> Option<Object> {
+    json.get().starts_with('"').then(|| one_text_item(json))
+}
+
 fn one_text_item(text: impl Serialize) -> Object {
     #[derive(Serialize)]
     struct Item<T> {
@@ -24,26 +29,6 @@ fn one_text_item(text: impl Serialize) -> Object {
         text: T,
     }
     Object::new().with("content", &[Item { r#type: "text", text }])
-}
-
-/// A string argument that a tool only passes on, and so need not decode.
-#[derive(Deserialize)]
-#[serde(try_from = "Raw")]
-pub struct Verbatim(Raw);
-
-impl TryFrom<Raw> for Verbatim {
-    type Error = &'static str;
-
-    fn try_from(json: Raw) -> Result<Verbatim, &'static str> {
-        if json.get().starts_with('"') { Ok(Verbatim(json)) } else { Err("expected a string") }
-    }
-}
-
-impl Verbatim {
-    /// A successful result of this text.
-    pub fn into_result(self) -> Object {
-        one_text_item(self.0)
-    }
 }
 
 /// A failure that the model should read and act on, unlike a protocol [`Error`].
@@ -64,7 +49,10 @@ pub fn name_of(definition: &RawValue) -> Option<String> {
 #[derive(Deserialize)]
 pub struct NoArguments {}
 
-type Handler = Box<dyn Fn(&str, &Context) -> Outcome + Send + Sync>;
+const ARGUMENTS: &str = "arguments";
+
+/// Takes the parameters of `tools/call`.
+type Handler = Box<dyn Fn(&Object, &Context) -> Outcome + Send + Sync>;
 
 /// A fixed set of tools.
 #[derive(Default)]
@@ -76,16 +64,36 @@ pub struct Tools {
 impl Tools {
     /// `definition` is the tool as clients list it. Arguments that are not an `A` fail the call.
     pub fn with<A: DeserializeOwned>(
-        mut self,
+        self,
         definition: Value,
         run: impl Fn(A, &Context) -> Outcome + Send + Sync + 'static,
     ) -> Tools {
-        let name = definition["name"].as_str().expect("a tool has a name").to_owned();
-        let handler =
-            move |arguments: &str, context: &Context| match serde_json::from_str(arguments) {
+        self.add(definition, move |params, context| {
+            let arguments = params.raw(ARGUMENTS).map(RawValue::get).filter(|json| *json != "null");
+            match serde_json::from_str(arguments.unwrap_or("{}")) {
                 Ok(arguments) => run(arguments, context),
                 Err(cause) => Ok(failure(&format!("invalid arguments: {cause}"))),
-            };
+            }
+        })
+    }
+
+    /// For a tool that passes its arguments on, and so has no need to decode them.
+    pub fn with_raw(
+        self,
+        definition: Value,
+        run: impl Fn(Object, &Context) -> Outcome + Send + Sync + 'static,
+    ) -> Tools {
+        self.add(definition, move |params, context| {
+            run(params.object(ARGUMENTS).unwrap_or_default(), context)
+        })
+    }
+
+    fn add(
+        mut self,
+        definition: Value,
+        handler: impl Fn(&Object, &Context) -> Outcome + Send + Sync + 'static,
+    ) -> Tools {
+        let name = definition["name"].as_str().expect("a tool has a name").to_owned();
         self.handlers.insert(name, Box::new(handler));
         self.definitions.push(raw(&definition));
         self
@@ -98,10 +106,11 @@ impl Tools {
             method::CALL_TOOL => {
                 let name = request.text("name")?;
                 let handler = self.handlers.get(&name).ok_or_else(|| Error::unknown_tool(&name))?;
-                match request.params.raw("arguments").map(RawValue::get) {
-                    None | Some("null") => handler("{}", context),
-                    Some(arguments) if arguments.starts_with('{') => handler(arguments, context),
-                    Some(_) => Err(Error::invalid_params("`arguments` must be an object")),
+                match request.params.raw(ARGUMENTS).map(RawValue::get) {
+                    Some(json) if json != "null" && !json.starts_with('{') => {
+                        Err(Error::invalid_params("`arguments` must be an object"))
+                    }
+                    _ => handler(&request.params, context),
                 }
             }
             other => Err(Error::method_not_found(other)),

@@ -3,16 +3,10 @@
 use std::sync::Arc;
 
 use mcp::Server;
-use mcp::tools::{self, NoArguments, Tools, Verbatim};
-use serde::Deserialize;
+use mcp::tools::{self, NoArguments, Tools};
 use serde_json::json;
 
 use crate::Settings;
-
-#[derive(Deserialize)]
-struct Echo {
-    message: Verbatim,
-}
 
 pub fn start(_: &Settings) -> Result<Arc<dyn Server>, String> {
     let echo = json!({
@@ -32,7 +26,10 @@ pub fn start(_: &Settings) -> Result<Arc<dyn Server>, String> {
         "annotations": { "readOnlyHint": true },
     });
     let tools = Tools::default()
-        .with(echo, |Echo { message }, _| Ok(message.into_result()))
+        .with_raw(echo, |arguments, _| {
+            let result = arguments.raw("message").and_then(tools::raw_text);
+            Ok(result.unwrap_or_else(|| tools::failure("`message` must be a string")))
+        })
         .with(ping, |NoArguments {}, _| Ok(tools::text("pong")));
     Ok(tools.into_server("example"))
 }

@@ -37,8 +37,7 @@ fn output_schemas(result: &mut Object) {
     }
     let Some(mut tools) = result.get::<Vec<Object>>("tools") else { return };
     let unfit = |tool: &Object| {
-        tool.get::<Object>("outputSchema")
-            .is_some_and(|schema| schema.get("type") != Some("object"))
+        tool.object("outputSchema").is_some_and(|schema| schema.get("type") != Some("object"))
     };
     if tools
         .iter_mut()

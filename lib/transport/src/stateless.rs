@@ -23,7 +23,7 @@ pub struct Call {
 
 impl Call {
     pub fn new(request: Request) -> Call {
-        Call { meta: request.params.get(meta::META).unwrap_or_default(), request }
+        Call { meta: request.params.object(meta::META).unwrap_or_default(), request }
     }
 
     /// Handshake-era requests carry `_meta` too, but never this key.
@@ -79,7 +79,7 @@ impl Call {
     /// Moves what the protocol reserves out of the request, into its context.
     fn into_parts(self, peer: Arc<dyn Peer>, cancel: Cancel) -> Result<(Request, Context), Error> {
         let Call { mut request, mut meta } = self;
-        let capabilities = meta.get(meta::CLIENT_CAPABILITIES).unwrap_or_default();
+        let capabilities = meta.object(meta::CLIENT_CAPABILITIES).unwrap_or_default();
         let logs = match meta.get(meta::LOG_LEVEL) {
             Some(level) => Logs::From(level),
             None if meta.has(meta::LOG_LEVEL) => {

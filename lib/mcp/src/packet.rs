@@ -1,0 +1,108 @@
+//! From bytes to messages, or to what is wrong with them.
+
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+
+use crate::skim::{self, Envelope};
+use crate::{Error, Id, Message, Object, Request};
+
+/// Bytes that are not a message.
+#[derive(Debug)]
+pub struct Malformed {
+    pub id: Option<Id>,
+    pub error: Error,
+}
+
+impl From<Error> for Malformed {
+    fn from(error: Error) -> Malformed {
+        Malformed { id: None, error }
+    }
+}
+
+/// What one line, body or event holds.
+#[derive(Debug)]
+pub enum Packet {
+    One(Result<Message, Malformed>),
+    Batch(Vec<Result<Message, Malformed>>),
+}
+
+impl Packet {
+    pub const MAX_BATCH: usize = 1000;
+
+    pub fn parse(bytes: &[u8]) -> Packet {
+        let text = match std::str::from_utf8(bytes) {
+            Ok(text) => text.trim_start_matches('\u{feff}').trim_ascii_start(),
+            Err(cause) => return Packet::One(Err(not_json(cause))),
+        };
+        if !text.starts_with('[') {
+            return Packet::One(parse_one(text));
+        }
+        // Counting takes no memory, however many items there are.
+        match serde_json::from_str::<Vec<IgnoredAny>>(text) {
+            Ok(counted) if (1..=Packet::MAX_BATCH).contains(&counted.len()) => {
+                let items: Vec<&RawValue> = serde_json::from_str(text).unwrap_or_default();
+                Packet::Batch(items.iter().map(|item| parse_one(item.get())).collect())
+            }
+            Ok(_) => {
+                let rule = format!("a batch holds 1 to {} messages", Packet::MAX_BATCH);
+                Packet::One(Err(Error::invalid_request(rule).into()))
+            }
+            Err(cause) => Packet::One(Err(not_json(cause))),
+        }
+    }
+
+    pub fn into_messages(self) -> impl Iterator<Item = Result<Message, Malformed>> {
+        let (one, batch) = match self {
+            Packet::One(message) => (Some(message), Vec::new()),
+            Packet::Batch(messages) => (None, messages),
+        };
+        one.into_iter().chain(batch)
+    }
+}
+
+/// Names each fault without quoting the text.
+fn parse_one(text: &str) -> Result<Message, Malformed> {
+    let Envelope { mut members, params, result } =
+        skim::envelope(text).map_or_else(|| read_slowly(text), Ok)?;
+    let (has_id, id) = (members.has("id"), members.remove("id").and_then(Id::checked));
+    let is_json_rpc = members.get("jsonrpc") == Some("2.0");
+    let is_given = |key| members.raw(key).is_some_and(|value| value.get() != "null");
+
+    if !is_given("method") && (result.is_some() || members.has("result") || members.has("error")) {
+        let outcome =
+            if is_given("error") { members.get("error").map(Err) } else { result.map(Ok) };
+        // Whoever waits for this reply must hear that it came, even if it is of no use.
+        let unfit = || Err(Error::unavailable("the reply is not valid JSON-RPC"));
+        return Ok(Message::Response(id, outcome.filter(|_| is_json_rpc).unwrap_or_else(unfit)));
+    }
+    let error = match members.get("method") {
+        _ if !is_json_rpc => Error::invalid_request("`jsonrpc` must be \"2.0\""),
+        None => Error::invalid_request("`method` must be a string"),
+        _ if has_id && id.is_none() => Error::invalid_request("`id` must be a string or a number"),
+        _ if is_given("params") => Error::invalid_params(format!("`params` {}", must_be_object())),
+        Some(method) => {
+            let request = Request { method, params: params.unwrap_or_default() };
+            return Ok(match id {
+                Some(id) => Message::Request(id, request),
+                None => Message::Notification(request),
+            });
+        }
+    };
+    Err(Malformed { id, error })
+}
+
+fn read_slowly(text: &str) -> Result<Envelope, Malformed> {
+    serde_json::from_str::<IgnoredAny>(text).map_err(not_json)?;
+    let mut members: Object = serde_json::from_str(text)
+        .map_err(|_| Error::invalid_request(format!("a message {}", must_be_object())))?;
+    let mut split = |key| members.get(key).inspect(|_| drop(members.remove(key)));
+    Ok(Envelope { params: split("params"), result: split("result"), members })
+}
+
+fn must_be_object() -> String {
+    format!("must be an object, with fewer than {} members", Object::MAX_MEMBERS)
+}
+
+fn not_json(cause: impl std::fmt::Display) -> Malformed {
+    Error::new(Error::PARSE, format!("not JSON: {cause}")).into()
+}

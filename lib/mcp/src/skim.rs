@@ -1,0 +1,71 @@
+//! Splits JSON objects into raw members, two to five times as fast as `serde_json`.
+//!
+//! `jiter` declines some valid JSON, such as half a surrogate pair from a string that JavaScript
+//! cut short, or nesting past 200 levels. So `None` means "ask `serde_json`", which has the last word.
+#![allow(unsafe_code)]
+
+use jiter::{Jiter, Peek};
+use serde_json::value::RawValue;
+
+use crate::{Object, Raw};
+
+/// A JSON-RPC message, with `params` and `result` split in the same pass where they are objects.
+#[derive(Default)]
+pub struct Envelope {
+    pub members: Object,
+    pub params: Option<Object>,
+    pub result: Option<Object>,
+}
+
+pub fn envelope(text: &str) -> Option<Envelope> {
+    let (mut skimmer, mut envelope) = (Skimmer::new(text), Envelope::default());
+    skimmer.each_member(|skimmer, key| {
+        match (&*key, skimmer.jiter.peek().ok()?) {
+            ("params", Peek::Object) => envelope.params = Some(skimmer.object()?),
+            ("result", Peek::Object) => envelope.result = Some(skimmer.object()?),
+            _ => envelope.members.set_raw(key, skimmer.raw()?),
+        }
+        Some(())
+    })?;
+    skimmer.jiter.finish().ok().map(|()| envelope)
+}
+
+pub fn object(json: &RawValue) -> Option<Object> {
+    Skimmer::new(json.get()).object()
+}
+
+struct Skimmer<'a> {
+    text: &'a str,
+    jiter: Jiter<'a>,
+}
+
+impl Skimmer<'_> {
+    fn new(text: &str) -> Skimmer<'_> {
+        Skimmer { text, jiter: Jiter::new(text.as_bytes()) }
+    }
+
+    fn each_member(&mut self, mut read: impl FnMut(&mut Self, String) -> Option<()>) -> Option<()> {
+        let mut key = self.jiter.next_object().ok()?.map(str::to_owned);
+        for _ in 0..Object::MAX_MEMBERS {
+            let Some(name) = key else { return Some(()) };
+            read(self, name)?;
+            key = self.jiter.next_key().ok()?.map(str::to_owned);
+        }
+        None
+    }
+
+    fn object(&mut self) -> Option<Object> {
+        let mut object = Object::new();
+        self.each_member(|skimmer, key| skimmer.raw().map(|value| object.set_raw(key, value)))?;
+        Some(object)
+    }
+
+    fn raw(&mut self) -> Option<Raw> {
+        let first = self.jiter.peek().ok()?;
+        let start = self.jiter.current_index();
+        self.jiter.known_skip(first).ok()?;
+        let json = self.text[start..self.jiter.current_index()].to_owned();
+        // SAFETY: `jiter` has just checked that this is one value, from its first byte to its last.
+        Some(unsafe { RawValue::from_string_unchecked(json) })
+    }
+}
