@@ -55,6 +55,6 @@ fn run(args: Args) -> cli::Result {
         process::exit(twisp::codex::launch(&settings, args.raw_operands)?);
     }
     let served = Bridge::start(&settings).map(|bridge| transport::stdio::serve(Arc::new(bridge)));
-    twisp::disconnect();
+    upstream::shut_down();
     Ok(served?)
 }

@@ -176,4 +176,6 @@ fn with_nothing_configured_the_error_lists_the_profiles() {
     let error = world.identity(&[]).unwrap_err();
     says(&error, "no AWS credentials: there is no AWS profile \"default\"");
     says(&error, "home, work");
+    let error = world.identity(&[("AWS_CONFIG_FILE", "{home}/.aws")]).unwrap_err();
+    says(&error, "/.aws (unreadable: ");
 }

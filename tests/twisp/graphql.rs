@@ -128,6 +128,18 @@ fn failures_carry_their_cause_and_are_not_repeated() {
 }
 
 #[test]
+fn a_setting_that_cannot_be_sent_is_named_and_not_quoted() {
+    let world = World::new();
+    let schemeless = world.fill("{url}/graphql").replace("http://", "");
+    for (variable, cause) in [
+        (("TWISP_ENDPOINT", &*schemeless), "not a valid http or https URL"),
+        (("TWISP_API_KEY", "wrapped\nSECRET"), "a character that HTTP does not allow"),
+    ] {
+        says(&failure(open(&mut world.command(&[variable])).call(TOOL, query())), cause);
+    }
+}
+
+#[test]
 fn a_cancelled_query_lets_go_of_its_connection() {
     let world = World::new();
     world.on("/graphql", |_| {

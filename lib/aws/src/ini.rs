@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 
 /// A section's settings, under lowercase keys. A nested one is `parent.key`.
 pub type Settings = BTreeMap<String, String>;
+/// Each section with its header's text, in order.
+pub type Sections = Vec<(String, Settings)>;
 
-/// Each section with its header's text, in order; or the number of a line with a broken header,
-/// whose settings would otherwise fall to the profile above it.
-pub fn parse(text: &str) -> Result<Vec<(String, Settings)>, usize> {
-    let mut sections: Vec<(String, Settings)> = Vec::new();
+/// Fails with the number of a line with a broken header, whose settings would otherwise fall to
+/// the profile above it.
+pub fn parse(text: &str) -> Result<Sections, usize> {
+    let mut sections: Sections = Vec::new();
     // The last setting that was not nested, and its indentation.
     let mut parent: Option<(String, usize)> = None;
     for (index, line) in text.lines().flat_map(|line| line.split('\r')).enumerate() {

@@ -1,10 +1,11 @@
 //! The two shared files, merged into profiles.
 
 use std::collections::BTreeMap;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use crate::ini::{self, Settings};
+use crate::ini::{self, Sections, Settings};
 use crate::{Result, variable};
 
 const KEY_PAIR: [&str; 2] = ["aws_access_key_id", "aws_secret_access_key"];
@@ -17,7 +18,8 @@ pub struct Files {
     pub services: BTreeMap<String, Section>,
     /// Headers that are ignored, kept to explain a missing profile.
     ignored: Vec<String>,
-    paths: [PathBuf; 2],
+    /// How to speak of each file.
+    origins: [String; 2],
 }
 
 #[derive(Clone, Default)]
@@ -57,18 +59,16 @@ impl Section {
 impl Files {
     pub fn load() -> Result<Files> {
         let located = |name, default| variable(name).map_or_else(|| in_home(default), path);
-        let paths = [
-            located("AWS_CONFIG_FILE", ".aws/config"),
-            located("AWS_SHARED_CREDENTIALS_FILE", ".aws/credentials"),
-        ];
-        let (config, credentials) = (read(&paths[0])?, read(&paths[1])?);
-        let mut files = Files { paths, ..Files::default() };
+        let (first, config) = read(&located("AWS_CONFIG_FILE", ".aws/config"))?;
+        let (second, credentials) =
+            read(&located("AWS_SHARED_CREDENTIALS_FILE", ".aws/credentials"))?;
+        let mut files = Files { origins: [first, second], ..Files::default() };
         files.add_config(config);
         files.add_credentials(credentials);
         Ok(files)
     }
 
-    fn add_config(&mut self, sections: Vec<(String, Settings)>) {
+    fn add_config(&mut self, sections: Sections) {
         let mut bare_default = BTreeMap::new();
         for (header, settings) in sections {
             let (kind, name) = header.split_once([' ', '\t']).unwrap_or(("", &header));
@@ -86,7 +86,7 @@ impl Files {
         }
     }
 
-    fn add_credentials(&mut self, sections: Vec<(String, Settings)>) {
+    fn add_credentials(&mut self, sections: Sections) {
         let mut profiles = BTreeMap::new();
         for (header, settings) in sections {
             if header.starts_with("profile ") {
@@ -109,7 +109,7 @@ impl Files {
 
     pub fn profile(&self, name: &str) -> Result<&Section> {
         self.profiles.get(name).ok_or_else(|| {
-            let [config, credentials] = self.paths.each_ref().map(|path| path.display());
+            let [config, credentials] = &self.origins;
             let missing = format!("there is no AWS profile {name:?} in {config} or {credentials}");
             let names: Vec<_> = self.profiles.keys().take(MOST_NAMES_SHOWN).cloned().collect();
             if self.ignored.iter().any(|header| header.trim_start_matches("profile ") == name) {
@@ -130,13 +130,19 @@ fn merge(sections: &mut BTreeMap<String, Section>, name: &str, settings: Setting
 }
 
 /// An unreadable file counts as empty, as in AWS's SDKs: containers often have no usable home.
-fn read(path: &Path) -> Result<Vec<(String, Settings)>> {
-    let bytes = fs::read(path).unwrap_or_default();
+fn read(path: &Path) -> Result<(String, Sections)> {
+    let name = path.display().to_string();
+    let bytes = match fs::read(path) {
+        Ok(bytes) => bytes,
+        Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+        Err(error) => return Ok((format!("{name} (unreadable: {error})"), Vec::new())),
+    };
     if bytes.contains(&0) {
-        return Err(format!("{} looks like UTF-16; save it as UTF-8", path.display()));
+        return Err(format!("{name} looks like UTF-16; save it as UTF-8"));
     }
-    ini::parse(&String::from_utf8_lossy(&bytes))
-        .map_err(|line| format!("{}:{line}: the section header has no `]`", path.display()))
+    let sections = ini::parse(&String::from_utf8_lossy(&bytes))
+        .map_err(|line| format!("{name}:{line}: the section header has no `]`"))?;
+    Ok((name, sections))
 }
 
 /// Without `HOME`, as some clients start us, the user database names the folder.

@@ -6,9 +6,8 @@ use std::time::{Duration, SystemTime};
 use crate::chain::Source;
 use crate::profiles::{Files, Section};
 use crate::services::Services;
-use crate::{Clock, Credentials, Result, Signer, variable};
+use crate::{Clock, Credentials, RENEW_AHEAD, Result, Signer, variable};
 
-const RENEW_AHEAD: Duration = Duration::from_secs(5 * 60);
 /// Between renewals that fail, or that give credentials with little time left.
 const RENEWAL_PAUSE: Duration = Duration::from_secs(30);
 

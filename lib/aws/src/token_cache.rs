@@ -2,15 +2,13 @@
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use config::files::{self, Access, Staged};
 use ring::digest::{Algorithm, digest};
 
 use crate::reply::Document;
-use crate::{Clock, Result};
-
-const REFRESH_AHEAD: Duration = Duration::from_secs(5 * 60);
+use crate::{Clock, RENEW_AHEAD, Result};
 
 pub struct TokenCache {
     path: PathBuf,
@@ -55,11 +53,11 @@ impl TokenCache {
             Ok::<_, String>((login, clock.until(expiry)))
         };
         let _turn = match read()? {
-            (login, left) if left > REFRESH_AHEAD => return Ok(login),
+            (login, left) if left > RENEW_AHEAD => return Ok(login),
             _ => self.wait_for_turn(),
         };
         let (login, left) = read()?;
-        if left > REFRESH_AHEAD {
+        if left > RENEW_AHEAD {
             return Ok(login);
         }
         // A refresh spends the old token, so first make sure that the new one can be kept.

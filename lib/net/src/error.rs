@@ -1,5 +1,6 @@
 use std::io::{self, ErrorKind};
 
+use ureq::http::header::InvalidHeaderValue;
 use ureq::{Error, Timeout};
 
 use crate::redact;
@@ -16,9 +17,11 @@ pub fn cause(error: &Error) -> String {
         Error::Timeout(Timeout::Resolve | Timeout::Connect) => "timed out connecting".into(),
         Error::Timeout(_) => "timed out waiting for the reply".into(),
         Error::HostNotFound => "host not found".into(),
+        Error::Http(error) if error.is::<InvalidHeaderValue>() => {
+            "a setting that goes into a header has a character that HTTP does not allow".into()
+        }
         // ureq's own wording quotes the URL.
-        Error::BadUri(_) => "not a valid http or https URL".into(),
-        Error::Http(error) => format!("cannot build the request: {error}"),
+        Error::BadUri(_) | Error::Http(_) => "not a valid http or https URL".into(),
         Error::BodyExceedsLimit(limit) => format!("the reply is larger than {limit} bytes"),
         Error::ConnectProxyFailed(reason) => format!("the proxy refused the tunnel: {reason}"),
         Error::Rustls(error) => tls_cause(error),

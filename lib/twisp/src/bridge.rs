@@ -106,11 +106,6 @@ impl Bridge {
     }
 }
 
-/// Ends the cloud session, if there is one, before the process exits or becomes another.
-pub fn disconnect() {
-    upstream::shut_down();
-}
-
 impl Server for Bridge {
     fn describe(&self, _: &Context) -> Result<Arc<Description>, Error> {
         Ok(self.description.clone())

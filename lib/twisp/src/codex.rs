@@ -7,7 +7,7 @@ use std::process::Command;
 
 use ring::rand::{self, SystemRandom};
 
-use crate::{Bridge, Settings, disconnect, sys};
+use crate::{Bridge, Settings, sys};
 
 /// Each is longer than the bridge's own deadline, so that the bridge reports the cause.
 const STARTUP_SECONDS: u32 = 45;
@@ -28,7 +28,7 @@ const FOLDER_LIST_VARIABLES: [&str; 2] = ["PATH", "SSL_CERT_DIR"];
 /// Codex and returns its exit code.
 pub fn launch(settings: &Settings, mut arguments: Vec<OsString>) -> Result<i32, String> {
     let preflight = Bridge::connect(settings);
-    disconnect();
+    upstream::shut_down();
     preflight.map_err(|error| format!("preflight: {error}"))?;
     let start = env::current_dir()
         .map_err(|error| format!("cannot find the working directory: {error}"))?;

@@ -14,7 +14,7 @@ mod settings;
 mod sys;
 mod token;
 
-pub use bridge::{Bridge, disconnect};
+pub use bridge::Bridge;
 pub use settings::{Mode, Options, Settings};
 
 /// The name of the server and of its log.
