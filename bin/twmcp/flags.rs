@@ -67,7 +67,10 @@ pub const PROGRAM: Program = Program {
         Command::new("profiles", "List the config's profiles").flags(&[JSON]),
         COMPLETIONS,
         Command::new("version", ""),
+        Command::new("--show-completion", "").operands("[SHELL]"),
+        Command::new("--install-completion", "").operands("[SHELL]"),
     ],
-    epilogue: "To start from the servers that your agents already have:\n  twmcp import && twmcp compile --all",
+    epilogue: "To start from the servers that your agents already have:\n  twmcp import && twmcp compile --all\n\
+               To set up your shell's Tab key:\n  twmcp --install-completion",
     ..Program::BASE
 };

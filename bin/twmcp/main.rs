@@ -1,6 +1,7 @@
 //! `twmcp`: one TOML file becomes each agent's MCP config.
 
 mod compiling;
+mod completing;
 mod flags;
 mod importing;
 mod listing;
@@ -16,6 +17,10 @@ use config::Config;
 
 fn main() -> ExitCode {
     sys::grow_heaps_in_large_steps();
+    if completing::is_old_script() {
+        cli::note("\ntwmcp: this completion script is out of date; run twmcp --install-completion");
+        return ExitCode::FAILURE;
+    }
     flags::PROGRAM.main(|args| match args.command {
         "compile" => compiling::compile(&args),
         "restore" => compiling::restore(&args),
@@ -24,6 +29,8 @@ fn main() -> ExitCode {
         "agents" => listing::agents(&args),
         "servers" => listing::servers(&args),
         "profiles" => listing::profiles(&args),
+        "--show-completion" => completing::show(&args),
+        "--install-completion" => completing::install(&args),
         "edit" => edit(&args),
         _ => cli::print(format_args!("{}\n", flags::PROGRAM.version)),
     })

@@ -148,6 +148,28 @@ fn edit_starts_a_config_that_compiles() {
 }
 
 #[test]
+fn the_completion_flags_of_the_original() {
+    let world = World::default();
+    let with = |variable, value, line| Run::of(world.twmcp(line).env(variable, value));
+    let zsh = world.ok("completions zsh").stdout;
+    assert_eq!(with("SHELL", "/bin/zsh", "--show-completion").exits(0).stdout, zsh);
+    assert_has(
+        &with("SHELL", "/bin/csh", "--show-completion").exits(2).stderr,
+        &["name your shell"],
+    );
+    assert_eq!(with("_TWMCP_COMPLETE", "complete_zsh", "").exits(1).stdout, "");
+
+    world.write(".bashrc", "alias l=ls");
+    for shell in ["bash", "bash", "zsh", "fish"] {
+        world.ok(&format!("--install-completion {shell}"));
+    }
+    assert_eq!(world.read(".bashrc"), "alias l=ls\nsource ~/.bash_completions/twmcp.sh\n");
+    assert_eq!(world.read(".zfunc/_twmcp"), zsh);
+    assert_has(&world.read(".zshrc"), &["fpath+=~/.zfunc"]);
+    assert_has(&world.read(".config/fish/completions/twmcp.fish"), &["complete -c twmcp"]);
+}
+
+#[test]
 fn help_version_and_completions() {
     let world = World::default();
     assert_has(&world.ok("").stdout, &["Usage: twmcp", "import"]);

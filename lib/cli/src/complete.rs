@@ -2,11 +2,13 @@
 
 use crate::{Command, Failure, Flag, Program, Result};
 
+pub const SHELLS: &[&str] = &["bash", "zsh", "fish", "powershell"];
+
 impl Program {
     pub fn completions(&self, shell: &str) -> Result<String> {
         match shell {
             "bash" => Ok(self.bash()),
-            "zsh" => Ok(format!("autoload -U +X bashcompinit && bashcompinit\n{}", self.bash())),
+            "zsh" => Ok(self.zsh()),
             "fish" => Ok(self.fish()),
             "powershell" | "pwsh" => Ok(self.powershell()),
             _ => Err(Failure::Usage(format!(
@@ -33,29 +35,55 @@ impl Program {
         words.collect::<Vec<_>>().join(" ")
     }
 
-    fn bash(&self) -> String {
-        let (name, commands) = (self.name, self.command_names().join("|"));
+    /// For bash and zsh, the arms of a `case` over `COMMAND:PREVIOUS WORD:CURRENT WORD`.
+    fn cases(&self) -> String {
         let mut cases = String::new();
         for context in self.contexts() {
             let command = context.map_or("", |command| command.name);
             for flag in self.flags_of(context).iter().filter(|flag| flag.value.is_some()) {
                 let words = flag.choices.join(" ");
-                cases += &format!("    {command}:--{}:*) words='{words}' ;;\n", flag.long);
+                cases += &format!("    {command}:--{}:*) offers='{words}' ;;\n", flag.long);
             }
-            cases += &format!("    {command}:*:-*) words='{}' ;;\n", self.flag_words(context));
-            cases += &format!("    {command}:*) words='{}' ;;\n", self.operand_words(context));
+            cases += &format!("    {command}:*:-*) offers='{}' ;;\n", self.flag_words(context));
+            cases += &format!("    {command}:*) offers='{}' ;;\n", self.operand_words(context));
         }
+        cases
+    }
+
+    fn bash(&self) -> String {
+        let (name, commands, cases) = (self.name, self.command_names().join("|"), self.cases());
         format!(
             r#"_{name}() {{
-  local current=${{COMP_WORDS[COMP_CWORD]}} command= words= i
+  local current=${{COMP_WORDS[COMP_CWORD]}} command= offers= i
   for ((i = COMP_CWORD - 1; i > 0; i--)); do
     case ${{COMP_WORDS[i]}} in {commands}) command=${{COMP_WORDS[i]}} ;; esac
   done
   case $command:${{COMP_WORDS[COMP_CWORD-1]}}:$current in
 {cases}  esac
-  COMPREPLY=($(compgen -W "$words" -- "$current"))
+  COMPREPLY=($(compgen -W "$offers" -- "$current"))
 }}
 complete -o default -F _{name} {name}
+"#
+        )
+    }
+
+    /// It works both when sourced and as a file on `fpath`.
+    fn zsh(&self) -> String {
+        let (name, commands, cases) = (self.name, self.command_names().join("|"), self.cases());
+        format!(
+            r#"#compdef {name}
+_{name}() {{
+  local command=${{${{words[2,CURRENT-1]}}[(r)({commands})]}} offers=
+  case $command:${{words[CURRENT-1]}}:${{words[CURRENT]}} in
+{cases}  esac
+  compadd -- ${{=offers}} || _files
+}}
+if [[ ${{funcstack[1]}} == _{name} ]]; then
+  _{name}
+else
+  (( ${{+functions[compdef]}} )) || {{ autoload -Uz compinit && compinit; }}
+  compdef _{name} {name}
+fi
 "#
         )
     }
@@ -67,11 +95,13 @@ complete -o default -F _{name} {name}
                 format!("__fish_seen_subcommand_from {}", command.name)
             });
             let start = format!("complete -c {} -n '{when}'", self.name);
-            script += &format!("{start} -a '{}'\n", self.operand_words(context));
+            let takes_files = context.is_some_and(|command| command.operands.contains("FILE"));
+            let files = if takes_files { "" } else { " -f" };
+            script += &format!("{start}{files} -a '{}'\n", self.operand_words(context));
             for Flag { long, value, choices, help, .. } in self.flags_of(context) {
                 let takes = match (value, choices) {
                     (None, _) => String::new(),
-                    (Some(_), []) => " -r".into(),
+                    (Some(_), []) => " -r -F".into(),
                     (Some(_), _) => format!(" -x -a '{}'", choices.join(" ")),
                 };
                 let help = help.replace('\\', r"\\").replace('\'', r"\'");

@@ -2,6 +2,7 @@
 
 mod complete;
 mod help;
+mod install;
 mod parse;
 mod table;
 
@@ -9,6 +10,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+pub use install::current_shell;
 pub use parse::Args;
 use parse::Request;
 pub use table::{COMPLETIONS, Command, Flag, Program};

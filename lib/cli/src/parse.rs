@@ -68,6 +68,13 @@ impl Program {
             let known = self.flags_of(command);
             let flag = match parser.next().map_err(usage)? {
                 None => break,
+                Some(Arg::Long(name))
+                    if command.is_none()
+                        && let Some(named) = self.dashed_command(name) =>
+                {
+                    command = Some(named);
+                    continue;
+                }
                 Some(Arg::Long(name)) => find_long(&known, name)?,
                 Some(Arg::Short(letter)) => {
                     let found = known.iter().find(|flag| flag.short == Some(letter));
@@ -104,6 +111,10 @@ impl Program {
         flags.iter().try_for_each(|(name, _)| find_long(&known, name).map(drop))?;
         check_count(command, &operands)?;
         Ok(Request::Run(Args { command: command.name, raw_operands: operands, flags }))
+    }
+
+    fn dashed_command(&self, name: &str) -> Option<&'static Command> {
+        self.commands.iter().find(|command| command.name.strip_prefix("--") == Some(name))
     }
 
     fn find_command(&self, word: &OsStr) -> Result<&'static Command> {

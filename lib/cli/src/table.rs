@@ -58,7 +58,7 @@ pub struct Command {
 }
 
 impl Command {
-    /// An empty `about` hides the command from help and completions.
+    /// An empty `about` hides the command from help and completions. `name` may start with `--`.
     pub const fn new(name: &'static str, about: &'static str) -> Self {
         Command { name, about, flags: &[], operands: "", choices: &[], verbatim: false }
     }
@@ -88,7 +88,7 @@ impl Command {
 pub const COMPLETIONS: Command =
     Command::new("completions", "Print a completion script for bash, zsh, fish or powershell")
         .operands("SHELL")
-        .completing(&["bash", "zsh", "fish", "powershell"]);
+        .completing(crate::complete::SHELLS);
 
 /// Any flag may be repeated: [`Args`](crate::Args) gives the last value or all of them.
 #[derive(Clone, Copy)]

@@ -1,6 +1,6 @@
 //! Entries with their secrets hidden, for showing.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use config::secret;
 use serde_json::Value;
@@ -13,8 +13,33 @@ pub enum Caution<'a> {
     Usual,
     /// Every env and header value.
     Tables,
-    /// Those, and any text that this entry lacks: it may be a secret that has since changed.
-    Unlike(&'a Value),
+    /// Those, and any text but these: it may be a secret that has since changed.
+    Unlike(&'a HashSet<&'a str>),
+}
+
+/// Secrets in order, so that the time to find them in a text hardly grows with their number.
+#[derive(Default)]
+pub struct Known(Vec<String>);
+
+impl Known {
+    pub fn new(secrets: &[String]) -> Known {
+        // A `$` may have been written `\$`.
+        let spellings = secrets.iter().flat_map(|it| [it.clone(), it.replace('$', r"\$")]);
+        Known(BTreeSet::from_iter(spellings).into_iter().collect())
+    }
+
+    /// The length of the longest secret that `text` starts with.
+    fn at_start(&self, mut text: &[u8]) -> Option<usize> {
+        while !text.is_empty() {
+            let below = self.0[..self.0.partition_point(|it| it.as_bytes() <= text)].last()?;
+            let shared = below.bytes().zip(text).take_while(|(a, b)| a == *b).count();
+            if shared == below.len() {
+                return Some(shared).filter(|_| shared > 0);
+            }
+            text = &text[..shared];
+        }
+        None
+    }
 }
 
 /// Numbers the values that it hides, so that a reader can tell a changed one from an equal one.
@@ -22,11 +47,11 @@ pub enum Caution<'a> {
 pub struct Mask(HashMap<String, usize>);
 
 impl Mask {
-    pub fn apply(&mut self, entry: &Value, known: &[String], caution: Caution) -> Value {
+    pub fn apply(&mut self, entry: &Value, known: &Known, caution: Caution) -> Value {
         self.value("", entry, known, caution)
     }
 
-    fn value(&mut self, label: &str, value: &Value, known: &[String], caution: Caution) -> Value {
+    fn value(&mut self, label: &str, value: &Value, known: &Known, caution: Caution) -> Value {
         let is_table = ["env", "environment", "headers", "http_headers"].contains(&label);
         match value {
             _ if is_table && !matches!(caution, Caution::Usual) || label == "oauth" => {
@@ -46,7 +71,7 @@ impl Mask {
                 labelled.map(|(flag, item)| self.value(flag, item, known, caution)).collect()
             }
             Value::String(text) => match caution {
-                Caution::Unlike(other) if label != "type" && !mentions(other, text) => {
+                Caution::Unlike(safe) if label != "type" && !safe.contains(text.as_str()) => {
                     self.all(value)
                 }
                 _ => self.text(label, text, known).into(),
@@ -56,15 +81,11 @@ impl Mask {
         }
     }
 
-    fn text(&mut self, label: &str, text: &str, known: &[String]) -> String {
+    fn text(&mut self, label: &str, text: &str, known: &Known) -> String {
         let mut spans: Vec<_> =
             secret::suspect(label, text).into_iter().map(|found| found.range).collect();
-        for secret in known.iter().filter(|secret| secret.len() <= text.len()) {
-            // A `$` may have been written `\$`.
-            for spelling in [secret.as_str(), &secret.replace('$', r"\$")] {
-                spans.extend(text.match_indices(spelling).map(|(at, found)| at..at + found.len()));
-            }
-        }
+        let known_at = |at| Some(at..at + known.at_start(&text.as_bytes()[at..])?);
+        spans.extend((0..text.len()).filter_map(known_at));
         sort(&mut spans, |span| span.start);
         let (mut masked, mut done) = (String::new(), 0);
         for span in spans {
@@ -94,10 +115,24 @@ impl Mask {
     }
 }
 
-fn mentions(value: &Value, text: &str) -> bool {
+/// Every string in `value`.
+pub fn texts(value: &Value) -> Vec<&str> {
     match value {
-        Value::Object(table) => table.values().any(|value| mentions(value, text)),
-        Value::Array(items) => items.iter().any(|item| mentions(item, text)),
-        _ => value == text,
+        Value::Object(table) => table.values().flat_map(texts).collect(),
+        Value::Array(items) => items.iter().flat_map(texts).collect(),
+        _ => value.as_str().into_iter().collect(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn known_secrets_are_hidden_whole_even_where_they_overlap() {
+        let known = Known::new(&["abcd", "abcd-long", "abcd-a", "g$é", "é!!"].map(String::from));
+        let text = r"abcd-lo abcd-long g\$é!! abc".into();
+        let masked = Mask::default().apply(&text, &known, Caution::Usual);
+        assert_eq!(masked, "<hidden 1>-lo <hidden 2> <hidden 3> abc");
     }
 }

@@ -140,12 +140,12 @@ impl Config {
 
     /// False only for a server that says `enabled = false`, itself or in `agent`'s overrides.
     pub fn is_enabled(&self, name: &str, agent: Option<&str>) -> bool {
-        self.definition(name).map_or(true, |definition| definition.is_enabled(agent))
+        self.sound_definition(name).is_none_or(|definition| definition.is_enabled(agent))
     }
 
     /// The agents for which a server has overrides.
     pub fn overridden_agents(&self, name: &str) -> impl Iterator<Item = &str> {
-        self.definition(name).into_iter().flat_map(Definition::agents)
+        self.sound_definition(name).into_iter().flat_map(Definition::agents)
     }
 
     /// The variables that any server refers to, in any override, even a faulty server.
@@ -171,7 +171,7 @@ impl Config {
 
     /// Keys that a server's type has no use for, each as a line to show.
     pub fn warnings(&self, name: &str) -> Vec<String> {
-        let unused = self.definition(name).map(Definition::unused_keys).unwrap_or_default();
+        let unused = self.sound_definition(name).map(Definition::unused_keys).unwrap_or_default();
         let warn = |key| self.error_at(&["servers", name, key], "has no effect on this type");
         unused.into_iter().map(|key| warn(key).to_string()).collect()
     }
@@ -191,6 +191,11 @@ impl Config {
             did_you_mean(name, self.server_names()),
             names.join(", ")
         ))
+    }
+
+    /// Makes no error, since that for an unknown name searches all the others.
+    fn sound_definition(&self, name: &str) -> Option<&Definition> {
+        self.schema.servers[*self.index.get(name)?].1.as_ref().ok()
     }
 
     fn definition(&self, name: &str) -> Result<&Definition, Error> {

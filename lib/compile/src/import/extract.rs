@@ -10,7 +10,7 @@ use super::vault::{Vault, identifier};
 use super::{source, table_of};
 use crate::document::{Map, Syntax, fresh};
 use crate::entry::{self, Reading};
-use crate::mask::{Caution, Mask};
+use crate::mask::{Caution, Known, Mask};
 use crate::{Notes, Result};
 
 /// The config's text, in which every credential is a variable.
@@ -53,7 +53,7 @@ pub fn extract(path: &Path, notes: &mut Notes) -> Result<String> {
 }
 
 fn comments(unknown: Value) -> String {
-    let masked = Mask::default().apply(&unknown, &[], Caution::Tables);
+    let masked = Mask::default().apply(&unknown, &Known::default(), Caution::Tables);
     let fields = masked.as_object().into_iter().flatten();
     let lines = fields.map(|(key, value)| {
         format!("# unknown: {key} = {value}").replace(char::is_control, " ") + "\n"

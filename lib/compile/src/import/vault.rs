@@ -1,6 +1,6 @@
 //! Moves credentials out of servers and into variables.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use config::template::{self, Piece};
 use config::{Config, Field, Server, secret};
@@ -11,8 +11,8 @@ use crate::route::with_defaults;
 pub struct Vault<'a> {
     /// Its variables are taken, unless they hold the same value.
     config: Option<&'a Config>,
-    /// Names that the agents' entries refer to, and so are taken as well; with each use's default.
-    referred: BTreeMap<String, Vec<Option<String>>>,
+    /// Names that the agents' entries refer to, and so are taken as well; with their defaults.
+    referred: BTreeMap<String, HashSet<Option<String>>>,
     values: HashMap<String, String>,
     /// The variables that this made, in order.
     pub new: Vec<(String, String)>,
@@ -28,7 +28,7 @@ impl<'a> Vault<'a> {
         server.each_value(|_, _, value| {
             for piece in template::pieces(value) {
                 if let Piece::Variable { name, default } = piece {
-                    self.referred.entry(name.into()).or_default().push(default.map(Into::into));
+                    self.referred.entry(name.into()).or_default().insert(default.map(Into::into));
                 }
             }
         });
@@ -110,7 +110,7 @@ impl<'a> Vault<'a> {
     fn name_for_default(&mut self, owner: &str, name: &str, default: &str) -> String {
         let is_taken = self.referred[name].iter().any(|it| it.as_deref() != Some(default))
             || self.config.is_some_and(|config| {
-                config.variable_names().iter().any(|it| it == name)
+                config.variable_names().contains(name)
                     || config.dotenv().is_ok_and(|dotenv| dotenv.contains_key(name))
             });
         if !is_taken {

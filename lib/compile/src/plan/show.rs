@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{FilePlan, Plan};
 use crate::document::{Document, Map, fresh};
-use crate::mask::{Caution, Mask};
+use crate::mask::{Caution, Known, Mask, texts};
 use crate::{Result, shown};
 
 impl Plan {
@@ -30,14 +30,14 @@ impl FilePlan {
         let mut table = self.table(&self.change.after)?;
         for (name, entry) in &mut table {
             *entry = match ours.get(name) {
-                Some(secrets) => mask.apply(entry, secrets, Caution::Usual),
+                Some(secrets) => mask.apply(entry, &Known::new(secrets), Caution::Usual),
                 None => mask.apply(entry, &known, Caution::Tables),
             };
         }
         Ok(fresh(self.shape.syntax, self.shape.key, &table))
     }
 
-    fn diff(&self, mask: &mut Mask, known: &[String], loose: &[String]) -> Result<String> {
+    fn diff(&self, mask: &mut Mask, known: &Known, loose: &[String]) -> Result<String> {
         let loose = HashSet::<_>::from_iter(loose.iter().map(|name| self.shape.entry_name(name)));
         let (before, after) = (self.table(self.change.text())?, self.table(&self.change.after)?);
         let path = shown(&self.change.path);
@@ -45,13 +45,18 @@ impl FilePlan {
         let mut diff = format!("--- {old_path}\n+++ {path}\n");
         for step in self.steps.iter().filter(|it| before.get(&it.name) != after.get(&it.name)) {
             let (old, new) = (before.get(&step.name), after.get(&step.name));
-            let known = if step.displaces { known } else { &step.secrets };
+            let own = &Known::new(&step.secrets);
+            let known = if step.displaces { known } else { own };
             let is_loose = step.has_loose_secrets || step.displaces && loose.contains(&step.name);
             let old = old.map(|old| match is_loose {
-                true => mask.apply(old, known, Caution::Unlike(new.unwrap_or(&Value::Null))),
+                true => mask.apply(
+                    old,
+                    known,
+                    Caution::Unlike(&new.into_iter().flat_map(texts).collect()),
+                ),
                 false => mask.apply(old, known, Caution::Tables),
             });
-            let new = new.map(|new| mask.apply(new, &step.secrets, Caution::Tables));
+            let new = new.map(|new| mask.apply(new, own, Caution::Tables));
             diff += &format!("@@ {} @@\n", step.name.escape_debug());
             compare("", old.as_ref(), new.as_ref(), &mut diff);
         }
@@ -101,9 +106,9 @@ fn with_loose_variables(config: &Config) -> Vec<String> {
 }
 
 /// What the config's variables hold, in case it stands in an entry that is not ours.
-fn variable_values(config: &Config) -> Vec<String> {
+fn variable_values(config: &Config) -> Known {
     let dotenv = config.dotenv().into_iter().flat_map(|dotenv| dotenv.values().cloned());
     let names = config.variable_names().iter().filter(|name| !secret::is_plain_variable(name));
     let environment = names.filter_map(|name| std::env::var(name).ok());
-    dotenv.chain(environment).filter(|value| value.len() > 3).collect()
+    Known::new(&Vec::from_iter(dotenv.chain(environment).filter(|value| value.len() > 3)))
 }
