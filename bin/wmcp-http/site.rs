@@ -3,9 +3,10 @@
 use std::io;
 use std::sync::{Arc, OnceLock};
 
+use mcp::Server;
 use serde_json::{Value, json};
 use servers::{Entry, Metrics, Overview, Passes, Registry};
-use transport::http::{self, Endpoint, Page, Source, TokenRule};
+use transport::http::{self, Endpoint, Page, TokenRule};
 
 use crate::page;
 
@@ -73,11 +74,16 @@ impl http::Site for Site {
     fn endpoint(&self, name: &str, agent: Option<&str>) -> Option<Endpoint> {
         let entry = self.registry.find(name, agent)?;
         let private = entry.is_private();
-        let source = entry.common().map_or_else(
-            || Source::PerSession(Box::new(move || entry.for_one_client())),
-            Source::Shared,
-        );
-        Some(Endpoint { source, private, quick: !private })
+        Some(Endpoint { shared: entry.common(), private, quick: !private })
+    }
+
+    fn server_for(
+        &self,
+        name: &str,
+        agent: Option<&str>,
+        client: Option<&str>,
+    ) -> Option<Arc<dyn Server>> {
+        Some(self.registry.find(name, agent)?.for_one_client(agent, client))
     }
 
     fn page(&self, path: &str, trusted: bool) -> Option<Page> {

@@ -23,8 +23,7 @@ fn a_death_fails_every_waiting_call_with_its_cause_and_the_next_call_works() {
         let gateway = Gateway::with(&trouble("a", child, "env.SECRET = 'hunter2-hunter2'"));
         let [mut waiting, mut killer] = ERAS.map(|revision| gateway.client("a", revision));
         subscribe(&mut waiting, HANDSHAKE, "x:y");
-        let call = waiting.begin_call("sleep", json!({ "ms": FOREVER }));
-        waiting.expect("notifications/message");
+        let call = begin_sleep(&mut waiting);
         for error in [killer.call("die", json!({})), waiting.reply(&call)].map(error_of) {
             assert!(
                 error.contains("exit status: 3") && error.ends_with("my last words: ***"),
@@ -35,8 +34,7 @@ fn a_death_fails_every_waiting_call_with_its_cause_and_the_next_call_works() {
         assert_eq!(killer.text("sleeping", json!({})), "0");
         assert_eq!(killer.text("subscribed", json!({})), "x:y");
 
-        let call = waiting.begin_call("sleep", json!({ "ms": FOREVER }));
-        waiting.expect("notifications/message");
+        let call = begin_sleep(&mut waiting);
         signal(pid(&mut killer), "KILL");
         assert!(error_of(waiting.reply(&call)).contains("SIGKILL"));
     }
@@ -90,8 +88,7 @@ fn a_reply_past_the_limit_cancels_the_waiting_calls_and_spares_the_child() {
     let gateway = Gateway::with(&trouble("a", "both", ""));
     let mut client = gateway.client("a", HANDSHAKE);
     let child = pid(&mut client);
-    let bystander = client.begin_call("sleep", json!({ "ms": FOREVER }));
-    client.expect("notifications/message");
+    let bystander = begin_sleep(&mut client);
     assert!(error_of(client.call("big", json!({ "bytes": 64 << 20 }))).contains("64 MiB"));
     assert!(error_of(client.reply(&bystander)).contains("64 MiB"));
     eventually("it is cancelled", || client.text("sleeping", json!({})) == "0");

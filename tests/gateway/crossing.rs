@@ -100,9 +100,8 @@ fn progress_logs_and_cancellation() {
 fn sampling_elicitation_and_roots() {
     on_every_route(|client, _| {
         let sample = json!({ "question": { "method": "sampling/createMessage", "params": { "messages": [], "maxTokens": 1 } } });
-        for arguments in
-            [elicit("Name?"), sample, json!({ "question": { "method": "roots/list" } })]
-        {
+        let roots = json!({ "question": { "method": "roots/list" } });
+        for arguments in [elicit("Name?"), sample, roots.clone(), roots] {
             let answer = json!({ "roots": [{ "uri": arguments["question"]["method"] }] });
             let text = client.text_answering("ask", arguments.clone(), |question| {
                 assert_eq!(question["method"], arguments["question"]["method"]);

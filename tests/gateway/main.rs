@@ -3,6 +3,7 @@
 mod children;
 mod crossing;
 mod launcher;
+mod owners;
 mod plain_remote;
 mod reload;
 mod remotes;
@@ -58,6 +59,12 @@ impl Gateway {
         Gateway { service: Service::start(wmcp_http(&sandbox).arg("--no-auth")), sandbox }
     }
 
+    /// In one step, so that however slow we are, the gateway never sees an empty file.
+    fn edit(&self, path: &str, text: impl AsRef<[u8]>) {
+        let draft = self.sandbox.write(&format!("{path}.new"), text);
+        std::fs::rename(draft, self.sandbox.path(path)).unwrap();
+    }
+
     fn client(&self, name: &str, revision: &str) -> Client {
         Client::http(self.service.at(&format!("/{name}"))).open(revision, capable())
     }
@@ -69,6 +76,15 @@ fn capable() -> Value {
 
 fn pid(client: &mut Client) -> u32 {
     client.text("pid", json!({})).parse().unwrap()
+}
+
+/// Returns the id of a call that never ends, once the child is running it. It logs "own".
+fn begin_sleep(client: &mut Client) -> Value {
+    let (arguments, meta) = (json!({ "ms": FOREVER, "tag": "own" }), json!({ "progressToken": 1 }));
+    let call = client
+        .begin("tools/call", json!({ "name": "sleep", "arguments": arguments, "_meta": meta }));
+    client.expect("notifications/progress");
+    call
 }
 
 #[track_caller]

@@ -23,7 +23,7 @@ fn an_edit_touches_only_the_servers_that_changed() {
     let running = a.begin_call("ask", elicit("Still there?"));
     let question = a.expect("elicitation/create");
 
-    gateway.sandbox.write(DOTENV, "KEY=new");
+    gateway.edit(DOTENV, "KEY=new");
     a.expect("notifications/tools/list_changed");
     assert!(a.text("env", json!({})).contains("KEY=new\n"));
     eventually("the subscription moves", || a.text("subscribed", json!({})) == "x:y");
@@ -34,13 +34,48 @@ fn an_edit_touches_only_the_servers_that_changed() {
 }
 
 #[test]
+fn a_change_of_share_reaches_the_sessions_that_are_open() {
+    let gateway = Gateway::with(&trouble("a", "both", ""));
+    let mut clients = [0, 1].map(|_| gateway.client("a", HANDSHAKE));
+    subscribe(&mut clients[0], HANDSHAKE, "x:y");
+    for share in [false, true] {
+        gateway.edit(CONFIG, trouble("a", "both", &format!("share = {share}")));
+        let [first, second] = clients.each_mut().map(|client| {
+            client.expect("notifications/tools/list_changed");
+            pid(client)
+        });
+        assert_eq!(first == second, share);
+        eventually("it subscribes", || clients[0].text("subscribed", json!({})) == "x:y");
+        assert_eq!(clients[1].text("subscribed", json!({})).is_empty(), !share);
+    }
+}
+
+#[test]
+fn an_agents_sessions_follow_its_overrides_as_they_come_and_go() {
+    let plain = trouble("a", "both", "");
+    let gateway = Gateway::with(&plain);
+    let [mut agent, mut other] = ["a?agent=codex", "a"].map(|path| gateway.client(path, HANDSHAKE));
+    subscribe(&mut agent, HANDSHAKE, "x:y");
+    let child = pid(&mut other);
+
+    gateway.edit(CONFIG, format!("{plain}overrides.codex.tools = ['pid']"));
+    agent.expect("notifications/tools/list_changed");
+    assert_eq!(agent.tool_names(), ["pid"]);
+    eventually("its subscription leaves", || other.text("subscribed", json!({})).is_empty());
+
+    gateway.edit(CONFIG, plain);
+    agent.expect("notifications/tools/list_changed");
+    assert_eq!([pid(&mut agent), pid(&mut other)], [child; 2]);
+}
+
+#[test]
 fn servers_come_and_go_with_a_config_that_was_not_there_at_first() {
     let gateway = Gateway::in_home(Sandbox::default());
     let servers = || gateway.service.at("/health").get().json()["servers"].take();
-    gateway.sandbox.write(CONFIG, trouble("a", "both", ""));
+    gateway.edit(CONFIG, trouble("a", "both", ""));
     eventually("it comes", || servers() == json!(["a", "example"]));
     let child = pid(&mut gateway.client("a", HANDSHAKE));
-    gateway.sandbox.write(CONFIG, trouble("b", "both", ""));
+    gateway.edit(CONFIG, trouble("b", "both", ""));
     eventually("it goes", || servers() == json!(["b", "example"]) && !is_running(child));
 }
 
@@ -52,8 +87,9 @@ fn a_broken_edit_keeps_the_last_good_config() {
     for (edit, complaint) in [
         ("[servers.a".to_owned(), "last good config"),
         (trouble("a", "${UNSET}", ""), "last good definition"),
+        ("[servers.a]\ntype = 'builtin'".to_owned(), "no built-in server is named `a`"),
     ] {
-        gateway.sandbox.write(CONFIG, edit);
+        gateway.edit(CONFIG, edit);
         gateway.service.logged(complaint);
         assert_eq!(pid(&mut client), child);
     }
@@ -64,9 +100,9 @@ fn a_server_that_leaves_and_returns_serves_its_old_clients() {
     let gateway = Gateway::with(&trouble("a", "both", ""));
     let mut client = gateway.client("a", HANDSHAKE);
     let child = pid(&mut client);
-    gateway.sandbox.write(CONFIG, "");
+    gateway.edit(CONFIG, "");
     eventually("it goes", || !is_running(child));
-    gateway.sandbox.write(CONFIG, trouble("a", "both", ""));
+    gateway.edit(CONFIG, trouble("a", "both", ""));
     eventually("it returns", || gateway.service.at("/health").get().text().contains("\"a\""));
     assert_ne!(pid(&mut client), child);
 }
@@ -85,6 +121,6 @@ fn a_question_that_its_client_has_given_up_keeps_no_old_child() {
     retry["requestState"] = paused["result"]["requestState"].clone();
     retry["inputResponses"]["question"] = json!({});
     assert_eq!(text_of(&other.request("tools/call", retry)), "{}");
-    gateway.sandbox.write(CONFIG, trouble("a", "stateless", "env.NEW = '1'"));
+    gateway.edit(CONFIG, trouble("a", "stateless", "env.NEW = '1'"));
     eventually("the old child stops", || !is_running(child));
 }

@@ -10,18 +10,25 @@ fn a_remote_that_restarts_costs_only_the_calls_that_were_running() {
     let sandbox = configured(
         &(trouble("stateless", "both", "") + &trouble("sessions", "both", "share = false")),
     );
+    // An address of our own, where no other test can take the port while it is free.
+    let [.., high, low] = std::process::id().to_be_bytes();
+    let host = format!("127.1.{high}.{low}");
+    let start = |port: u16| {
+        let flags = ["--no-auth", "--host", &host, "--port", &port.to_string()];
+        Service::start(wmcp_http(&sandbox).args(flags))
+    };
     for path in ["/stateless", "/sessions", "/stateless/sse"] {
-        let remote = Service::start(wmcp_http(&sandbox).arg("--no-auth"));
-        let port = remote.port.to_string();
-        let mut client = Client::stdio(&mut wmcp_serve(&sandbox, &[&remote.at(path).url]))
-            .open(HANDSHAKE, json!({}));
-        let call = client.begin_call("sleep", json!({ "ms": FOREVER }));
-        client.expect("notifications/message");
+        let remote = start(0);
+        let port = remote.port;
+        let url = format!("http://{host}:{port}{path}");
+        let mut client =
+            Client::stdio(&mut wmcp_serve(&sandbox, &[&url])).open(HANDSHAKE, json!({}));
+        let call = begin_sleep(&mut client);
 
         drop(remote);
         assert!(error_of(client.reply(&call)).contains("broke off"), "{path}");
         assert!(error_of(client.call("pid", json!({}))).contains("refused"), "{path}");
-        let _remote = Service::start(wmcp_http(&sandbox).args(["--no-auth", "--port", &port]));
+        let _remote = start(port);
         assert_eq!(client.text("sleeping", json!({})), "0", "{path}");
     }
 }
@@ -61,7 +68,7 @@ fn a_server_that_points_back_at_the_gateway_is_an_error() {
     let url = gateway.service.at("").url;
     let bridge =
         format!("command = {:?}\nargs = ['serve', '{url}/bridged']", env!("CARGO_BIN_EXE_wmcp"));
-    gateway.sandbox.write(
+    gateway.edit(
         CONFIG,
         format!(
             "[servers.direct]\ntype = 'http'\nurl = '{url}/direct'\n[servers.bridged]\n{bridge}\n"

@@ -42,59 +42,6 @@ fn a_cancellation_stays_within_its_session() {
 }
 
 #[test]
-fn a_question_that_could_be_for_either_client_is_put_to_neither() {
-    let gateway = Gateway::with(&trouble("a", "handshake", ""));
-    let [mut sleeper, mut asker] = [0, 1].map(|_| gateway.client("a", HANDSHAKE));
-    sleeper.begin_call("sleep", json!({ "ms": FOREVER }));
-    sleeper.expect("notifications/message");
-    assert!(error_of(asker.call("ask", elicit("Password?"))).contains("share = false"));
-    assert_eq!([sleeper.leftovers(), asker.leftovers()].concat(), [Value::Null; 0]);
-}
-
-#[test]
-fn a_call_that_awaits_one_answer_may_be_the_one_that_asks_again() {
-    let gateway = Gateway::with(&trouble("a", "handshake", ""));
-    let [mut asker, mut other] = [0, 1].map(|_| gateway.client("a", HANDSHAKE));
-    let mut twice = elicit("Password?");
-    twice["again_when_sleeping"] = true.into();
-    let call = asker.begin_call("ask", twice);
-    let question = asker.expect("elicitation/create");
-    asker.leftovers();
-    other.begin_call("sleep", json!({ "ms": FOREVER }));
-    gateway.service.logged("refused a request for input");
-    asker.answer(&question, json!({ "action": "decline" }));
-    assert_eq!(text_of(&asker.reply(&call)), r#"{"action":"decline"}"#);
-    assert_eq!(other.leftovers(), [Value::Null; 0]);
-}
-
-#[test]
-fn a_question_outlasts_the_other_calls_of_its_client() {
-    let gateway = Gateway::with(&trouble("a", "handshake", ""));
-    let mut client = gateway.client("a", HANDSHAKE);
-    let mut late = elicit("Name?");
-    late["when_sleeping"] = true.into();
-    let call = client.begin_call("ask", late);
-    client.leftovers();
-    let newer = client.begin_call("sleep", json!({ "ms": FOREVER }));
-    let question = client.expect("elicitation/create");
-    client.cancel(&newer);
-    eventually("the newer call ends", || client.text("sleeping", json!({})) == "0");
-    client.answer(&question, json!({ "action": "decline" }));
-    assert_eq!(text_of(&client.reply(&call)), r#"{"action":"decline"}"#);
-}
-
-#[test]
-fn only_the_client_that_was_asked_can_answer() {
-    let gateway = Gateway::with(&trouble("a", "handshake", ""));
-    let [mut asked, mut other] = [0, 1].map(|_| gateway.client("a", HANDSHAKE));
-    let call = asked.begin_call("ask", elicit("Name?"));
-    let question = asked.expect("elicitation/create");
-    other.answer(&question, json!({ "action": "accept" }));
-    asked.answer(&question, json!({ "action": "decline" }));
-    assert_eq!(text_of(&asked.reply(&call)), r#"{"action":"decline"}"#);
-}
-
-#[test]
 fn a_resource_is_watched_until_its_last_subscriber_leaves() {
     for child in CHILDREN {
         let gateway = Gateway::with(&trouble("a", child, ""));
@@ -146,6 +93,21 @@ fn a_client_whose_roots_change_is_served_with_the_new_ones() {
 }
 
 #[test]
+fn a_stateless_client_is_asked_for_its_roots_beforehand_once_they_are_in_regular_use() {
+    let gateway = Gateway::with(&trouble("a", "handshake", ""));
+    let mut client = gateway.client("a", STATELESS);
+    let asks_first =
+        |client: &mut Client| client.call("pid", json!({}))["result"]["inputRequests"].is_object();
+    for root in ["file:///1", "file:///2"] {
+        assert!(!asks_first(&mut client));
+        let roots = json!({ "roots": [{ "uri": root }] });
+        let question = json!({ "question": { "method": "roots/list" } });
+        assert_eq!(client.text_answering("ask", question, |_| roots.clone()), roots.to_string());
+    }
+    assert!(asks_first(&mut client));
+}
+
+#[test]
 fn an_unshared_server_runs_once_for_each_session() {
     let gateway = Gateway::with(&trouble("a", "both", "share = false"));
     let [mut first, mut second] = [0, 1].map(|_| gateway.client("a", HANDSHAKE));
@@ -158,6 +120,10 @@ fn an_unshared_server_runs_once_for_each_session() {
     let mut stateless = gateway.client("a", STATELESS);
     stateless.begin("server/discover", json!({}));
     assert!(error_of(stateless.receive(|_| true)).contains("send `initialize`"));
+
+    let named = |name| pid(&mut gateway.client(&format!("a?client={name}"), STATELESS));
+    assert_eq!(named("one"), named("one"));
+    assert_eq!(HashSet::from([named("one"), named("two"), second_pid]).len(), 3);
 }
 
 #[test]

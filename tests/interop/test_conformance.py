@@ -15,14 +15,6 @@ REQUIRED = {HANDSHAKE: 30, STATELESS: 37}
 
 # Wants a question under the key `user_name`; a handshake-era child's questions have no keys.
 BEYOND_A_HANDSHAKE_CHILD = {"input-required-result-basic-elicitation"}
-# These count rounds. Once such a child has asked for roots, as it has by their turn, the gateway
-# adds a round to learn the caller's. On a gateway of their own they pass.
-AFTER_ROOTS = {
-    "input-required-result-multi-round",
-    "input-required-result-multiple-input-requests",
-    "input-required-result-non-tool-request",
-    "input-required-result-request-state",
-}
 
 
 def failures(sandbox: Sandbox, url: str, revision: str) -> set[str]:
@@ -55,12 +47,5 @@ def gateway(sandbox: Sandbox, child: str) -> str:
 @pytest.mark.parametrize("revision", REQUIRED)
 def test_through_the_gateway(sandbox: Sandbox, revision: str, child: str) -> None:
     translated = (child, revision) == ("handshake", STATELESS)
-    expected = BEYOND_A_HANDSHAKE_CHILD | AFTER_ROOTS if translated else set()
+    expected = BEYOND_A_HANDSHAKE_CHILD if translated else set()
     assert failures(sandbox, gateway(sandbox, child), revision) == expected
-
-
-@pytest.mark.parametrize("scenario", sorted(AFTER_ROOTS))
-def test_before_a_handshake_child_has_asked_for_roots(sandbox: Sandbox, scenario: str) -> None:
-    url = gateway(sandbox, "handshake")
-    selection = ["--scenario", scenario, "--spec-version", STATELESS]
-    assert ", 0 failed" in sandbox.run("conformance", "server", "--url", url, *selection).stdout

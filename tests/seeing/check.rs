@@ -84,7 +84,7 @@ fn a_child_that_fails_says_why() {
         &["exit status: 3", "\nbad key ***"],
     );
 
-    let asking = failure(&shell("a", "echo Password: >&2; cat >/dev/null"), &["--timeout", "2"]);
+    let asking = failure(&shell("a", "echo Password: >&2; cat >/dev/null"), &["--timeout", "5"]);
     assert_has(&asking, &["did not answer", "\nPassword:", "--timeout"]);
 }
 

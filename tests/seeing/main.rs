@@ -29,7 +29,9 @@ impl World {
 
     fn configure(&self, config: &str) {
         let config = config.replace("TROUBLE", test_server("troublemaker").to_str().unwrap());
-        self.0.write(".config/twmcp/config.toml", config);
+        // In one step, so that a running gateway never sees an empty file.
+        let draft = self.0.write(".config/twmcp/draft", config);
+        std::fs::rename(&draft, draft.with_file_name("config.toml")).unwrap();
     }
 
     fn command(&self, args: &[&str]) -> Command {

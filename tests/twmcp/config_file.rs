@@ -33,7 +33,6 @@ fn errors_give_file_line_and_key() {
             "[servers.a]\nurl = 'http://h'\nauth.aws.region = 'r'",
             ":3: servers.a.auth.aws: needs `service`",
         ),
-        ("[servers.a]\ntype = 'builtin'", ":1: servers.a: needs `builtin = "),
         (
             "[agents.zedd]\nenabled = false",
             ":1: agents.zedd: unknown agent 'zedd'; did you mean 'zed'?",

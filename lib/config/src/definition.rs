@@ -20,7 +20,7 @@ struct Fields {
     url: Option<String>,
     headers: Option<Vec<(String, String)>>,
     auth: Option<Auth>,
-    builtin: Option<&'static str>,
+    builtin: Option<String>,
     tools: Option<Vec<String>>,
     enabled: Option<bool>,
     share: Option<bool>,
@@ -42,7 +42,6 @@ const KINDS: &[(&str, Kind)] = &[
     ("local", Kind::Stdio),
     ("streamable-http", Kind::Remote(Transport::Http)),
 ];
-const BUILTINS: &[(&str, &str)] = &[("example", "example"), ("personas", "personas")];
 #[rustfmt::skip]
 const KEYS: &[&str] = &[
     "type", "command", "args", "env", "cwd", "url", "headers", "auth", "builtin", "tools",
@@ -94,13 +93,9 @@ impl Definition {
                 headers: self.pick(agent, |it| &it.headers).unwrap_or_default(),
                 auth: self.pick(agent, |it| &it.auth),
             }),
-            Kind::Builtin => {
-                let which = self.pick(agent, |it| &it.builtin).unwrap_or(name);
-                if !BUILTINS.iter().any(|(builtin, _)| *builtin == which) {
-                    return Err(r#"needs `builtin = "example"` or `builtin = "personas"`"#);
-                }
-                Connection::Builtin(which.into())
-            }
+            Kind::Builtin => Connection::Builtin(
+                self.pick(agent, |it| &it.builtin).unwrap_or_else(|| name.into()),
+            ),
         };
         Ok(Server {
             listed_tools: self.pick(agent, |it| &it.tools),
@@ -169,7 +164,7 @@ impl Fields {
             "url" => self.url = Some(node.string()?),
             "headers" => self.headers = Some(node.pairs()?),
             "auth" => self.auth = Some(read_auth(node)?),
-            "builtin" => self.builtin = Some(node.choice(BUILTINS)?),
+            "builtin" => self.builtin = Some(node.string()?),
             "tools" => self.tools = Some(node.words()?),
             "enabled" => self.enabled = Some(node.flag()?),
             "disabled" => self.enabled = Some(!node.flag()?),

@@ -7,6 +7,7 @@ use config::template::{self, Piece};
 use config::{Config, Connection, Remote, Server, Transport};
 
 use crate::builtin;
+use crate::environment::Neighbours;
 
 #[derive(Default)]
 pub struct Address {
@@ -23,7 +24,7 @@ pub struct Address {
 
 pub struct Found {
     pub definition: Server,
-    pub config: Option<Arc<Config>>,
+    pub(crate) neighbours: Arc<Neighbours>,
 }
 
 impl Address {
@@ -39,7 +40,7 @@ impl Address {
             (Some(gateway), _) => self.behind(gateway)?,
             (None, _) => return self.by_name(),
         };
-        Ok(Found { definition, config: None })
+        Ok(Found { definition, neighbours: Arc::default() })
     }
 
     fn by_name(&self) -> Result<Found, String> {
@@ -52,7 +53,7 @@ impl Address {
         let builtin = || {
             Ok(Found {
                 definition: Server::new(name, Connection::Builtin(name.clone())),
-                config: None,
+                neighbours: Arc::default(),
             })
         };
         let builtins = || builtin::names().collect::<Vec<_>>().join(", ");
@@ -61,7 +62,7 @@ impl Address {
                 let definition = config
                     .resolve(name, self.agent.as_deref())
                     .map_err(|error| error.to_string())?;
-                Ok(Found { definition, config: Some(Arc::new(config)) })
+                Ok(Found { definition, neighbours: Neighbours::of(Arc::new(config)) })
             }
             Ok(_) if is_builtin => builtin(),
             Ok(config) => Err(format!("{}; built in: {}", config.unknown_server(name), builtins())),

@@ -20,10 +20,12 @@ pub enum Bridge {
 
 impl Bridge {
     pub fn to(
-        Found { mut definition, config }: Found,
+        Found { mut definition, neighbours }: Found,
         settings: Settings,
     ) -> Result<Bridge, String> {
-        if let (Connection::Stdio(process), Some(config)) = (&mut definition.connection, &config) {
+        if let (Connection::Stdio(process), Some(config)) =
+            (&mut definition.connection, &neighbours.config)
+        {
             let this =
                 format!("{:?}", (config::files::real_path(config.path()).ok(), &definition.name));
             let above = std::env::var(SERVING_VARIABLE).unwrap_or_default();
@@ -35,7 +37,7 @@ impl Bridge {
             }
             process.env.push((SERVING_VARIABLE.to_owned(), above + &this));
         }
-        let launcher = Launcher::new(settings, Role::Bridge, config);
+        let launcher = Launcher::new(settings, Role::Bridge, neighbours);
         match &definition.connection {
             Connection::Stdio(process)
                 if definition.tool_filter().is_none() && !meter::logs_every_call() =>

@@ -25,12 +25,10 @@ pub fn names() -> impl Iterator<Item = &'static str> {
     BUILTINS.iter().map(|(name, _)| *name)
 }
 
-pub fn start(name: &str, settings: &Settings) -> Result<Arc<dyn Server>, String> {
-    match BUILTINS.iter().find(|(builtin, _)| *builtin == name) {
-        Some((_, start)) => start(settings),
-        None => Err(format!(
-            "no built-in server is named `{name}`; there are {}",
-            names().collect::<Vec<_>>().join(", ")
-        )),
-    }
+pub(crate) fn find(name: &str) -> Result<Start, String> {
+    let found = BUILTINS.iter().find(|(builtin, _)| *builtin == name);
+    found.map(|(_, start)| *start).ok_or_else(|| {
+        let names = names().collect::<Vec<_>>().join(", ");
+        format!("no built-in server is named `{name}`; set `builtin` to one of {names}")
+    })
 }

@@ -9,6 +9,7 @@ use config::Config;
 use mcp::sync::Lock;
 use serde::Serialize;
 
+use crate::environment::Neighbours;
 use crate::{Address, Found, Inspector, Settings};
 
 /// More would measure this machine rather than the servers.
@@ -63,9 +64,10 @@ impl Candidate {
             .map_or_else(config::paths::default_config, Ok)
             .map_err(|cause| cause.to_string())?;
         let config = Arc::new(Config::load(&path).map_err(|error| error.to_string())?);
+        let neighbours = Neighbours::of(config.clone());
         let find = |name| {
             let definition = config.resolve(name, agent).map_err(|error| error.to_string())?;
-            Ok(Found { definition, config: Some(config.clone()) })
+            Ok(Found { definition, neighbours: neighbours.clone() })
         };
         let candidate = |name| Candidate {
             name: String::from(name),
@@ -92,7 +94,7 @@ impl Report {
     fn fill(&mut self, found: Found, settings: &Settings, timeout: Duration) -> Result<(), String> {
         self.kind = Some(found.definition.connection.kind());
         self.warnings =
-            found.config.iter().flat_map(|config| config.warnings(&self.name)).collect();
+            found.neighbours.config.iter().flat_map(|config| config.warnings(&self.name)).collect();
         let allowed = found.definition.tool_filter().unwrap_or_default().to_vec();
 
         let began = Instant::now();

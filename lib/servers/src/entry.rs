@@ -1,5 +1,6 @@
 //! One name in the registry: its present definition, and the servers made from it.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
 use config::Connection;
@@ -13,6 +14,10 @@ use crate::meter::Meter;
 use crate::overview::Health;
 use crate::slot::Slot;
 
+/// Past this many clients that go by a name, those with no call running make room.
+const MAX_NAMED_CLIENTS: usize = 1000;
+const UNSHARED: &str = "this server is no longer shared; connect again";
+
 /// A server as configured, or what is wrong with it.
 pub type Definition = Result<config::Server, String>;
 
@@ -25,38 +30,65 @@ pub struct Entry {
 
 struct State {
     definition: Definition,
-    /// For all clients, unless the server says `share = false`.
-    common: Option<Arc<Slot>>,
-    /// Every slot that a client may still hold, and whether it is shared.
-    slots: Vec<(Weak<Slot>, bool)>,
+    /// What all clients share, unless the definition says `share = false`.
+    shared: Option<Arc<dyn Server>>,
+    /// For the clients that have no session and no name.
+    common: Arc<Slot>,
+    /// One for each other client, so that an edit can give it a server of its own, or take that away.
+    guests: Vec<Guest>,
+    /// Keeps the slots of the stateless clients that go by a name.
+    named: HashMap<String, Arc<Slot>>,
     /// Those of the present definition.
     upstreams: Vec<Weak<Upstream>>,
 }
 
+pub(crate) struct Guest {
+    slot: Weak<Slot>,
+    /// As in its URL, whether or not that agent has overrides.
+    pub agent: Option<String>,
+}
+
 impl Entry {
-    pub fn new(name: &str, launcher: &Arc<Launcher>, definition: Definition) -> Arc<Entry> {
+    pub(crate) fn new(name: &str, launcher: &Arc<Launcher>, definition: Definition) -> Arc<Entry> {
+        let state = State {
+            definition,
+            shared: None,
+            common: Arc::new(Slot::new(Broken::server(UNSHARED))),
+            guests: Vec::new(),
+            named: HashMap::new(),
+            upstreams: Vec::new(),
+        };
         let entry = Entry {
             name: name.to_owned(),
             launcher: launcher.clone(),
             meter: Arc::default(),
-            state: Mutex::new(State {
-                definition,
-                common: None,
-                slots: Vec::new(),
-                upstreams: Vec::new(),
-            }),
+            state: Mutex::new(state),
         };
-        entry.provide_common(&mut entry.state.locked());
+        entry.start_shared(&mut entry.state.locked());
         Arc::new(entry)
     }
 
-    /// The server that all clients share; `None` if each needs [`Entry::for_one_client`].
+    /// For requests outside any session; `None` if each client needs a server of its own.
     pub fn common(&self) -> Option<Arc<dyn Server>> {
-        self.state.locked().common.clone().map(|slot| slot as _)
+        let state = self.state.locked();
+        state.shared.is_some().then(|| state.common.clone() as _)
     }
 
-    pub fn for_one_client(&self) -> Arc<dyn Server> {
-        self.add_slot(&mut self.state.locked(), false)
+    /// For a new session, or for all requests of the stateless client that goes by `name`.
+    pub fn for_one_client(&self, agent: Option<&str>, name: Option<&str>) -> Arc<dyn Server> {
+        let mut state = self.state.locked();
+        if let Some(slot) = name.and_then(|name| state.named.get(name)) {
+            return slot.clone();
+        }
+        let slot = Arc::new(Slot::new(self.server_for_guest(&mut state)));
+        state.guests.push(Guest { slot: Arc::downgrade(&slot), agent: agent.map(str::to_owned) });
+        if let Some(name) = name {
+            if state.named.len() >= MAX_NAMED_CLIENTS {
+                state.named.retain(|_, slot| Arc::strong_count(slot) > 1);
+            }
+            state.named.insert(name.to_owned(), slot.clone());
+        }
+        slot
     }
 
     /// Whether it may act with the user's credentials, as all but the built-in servers do.
@@ -74,11 +106,8 @@ impl Entry {
     }
 
     pub(crate) fn forget_abandoned(&self) {
-        let slots = self.state.locked().slots.clone();
-        slots
-            .iter()
-            .filter_map(|(slot, _)| slot.upgrade())
-            .for_each(|slot| slot.forget_abandoned());
+        let slots = self.state.locked().slots();
+        slots.iter().for_each(|slot| slot.forget_abandoned());
     }
 
     pub(crate) fn definition(&self) -> Definition {
@@ -86,10 +115,10 @@ impl Entry {
     }
 
     pub(crate) fn health(&self) -> Health {
-        let state = self.state.locked();
+        let mut state = self.state.locked();
         let definition = state.definition.clone();
         let upstreams: Vec<_> = state.upstreams.iter().filter_map(Weak::upgrade).collect();
-        let slots: Vec<_> = state.slots.iter().filter_map(|(slot, _)| slot.upgrade()).collect();
+        let slots = state.slots();
         // Calls need the lock, and must not wait for us.
         drop(state);
         let statuses: Vec<_> = upstreams.iter().map(|upstream| upstream.status()).collect();
@@ -106,26 +135,41 @@ impl Entry {
         state.definition = definition;
         state.upstreams.clear();
         self.meter.start_afresh();
-        for (slot, shared) in state.slots.clone() {
-            slot.upgrade().inspect(|slot| slot.replace(self.start(&mut state, shared)));
+        self.start_shared(&mut state);
+        for guest in std::mem::take(&mut state.guests) {
+            self.seat(&mut state, guest);
         }
-        self.provide_common(&mut state);
         true
     }
 
-    fn provide_common(&self, state: &mut State) {
-        if state.definition.as_ref().is_ok_and(|server| !server.share) {
-            state.common = None;
-        } else if state.common.is_none() {
-            state.common = Some(self.add_slot(state, true));
+    /// Gives up the clients that `leaves` picks, for another entry to [`Entry::adopt`].
+    pub(crate) fn release(&self, leaves: impl Fn(Option<&str>) -> bool) -> Vec<Guest> {
+        let guests = &mut self.state.locked().guests;
+        guests.extract_if(.., |guest| leaves(guest.agent.as_deref())).collect()
+    }
+
+    pub(crate) fn adopt(&self, guest: Guest) {
+        self.seat(&mut self.state.locked(), guest);
+    }
+
+    fn seat(&self, state: &mut State, guest: Guest) {
+        if let Some(slot) = guest.slot.upgrade() {
+            slot.replace(self.server_for_guest(state));
+            state.guests.push(guest);
         }
     }
 
-    fn add_slot(&self, state: &mut State, shared: bool) -> Arc<Slot> {
-        let slot = Arc::new(Slot::new(self.start(state, shared)));
-        state.slots.retain(|(slot, _)| slot.strong_count() > 0);
-        state.slots.push((Arc::downgrade(&slot), shared));
-        slot
+    fn server_for_guest(&self, state: &mut State) -> Arc<dyn Server> {
+        state.shared.clone().unwrap_or_else(|| self.start(state, false))
+    }
+
+    fn start_shared(&self, state: &mut State) {
+        let is_shared = !state.definition.as_ref().is_ok_and(|server| !server.share);
+        state.shared = is_shared.then(|| self.start(state, true));
+        state.common.replace(state.shared.clone().unwrap_or_else(|| Broken::server(UNSHARED)));
+        if is_shared {
+            state.named.clear();
+        }
     }
 
     fn start(&self, state: &mut State, shared: bool) -> Arc<dyn Server> {
@@ -142,7 +186,7 @@ impl Entry {
             }
             Err(fault) => {
                 state.definition = Err(fault.clone());
-                Arc::new(Broken { fault, events: Events::default() })
+                Broken::server(&fault)
             }
         };
         let secrets = state.definition.as_ref().map_or(&[][..], |server| &server.secrets);
@@ -150,10 +194,25 @@ impl Entry {
     }
 }
 
+impl State {
+    /// Those that a client may still hold.
+    fn slots(&mut self) -> Vec<Arc<Slot>> {
+        self.guests.retain(|guest| guest.slot.strong_count() > 0);
+        let guests = self.guests.iter().filter_map(|guest| guest.slot.upgrade());
+        guests.chain([self.common.clone()]).collect()
+    }
+}
+
 /// Tells each caller why there is no server.
 struct Broken {
     fault: String,
     events: Events,
+}
+
+impl Broken {
+    fn server(fault: &str) -> Arc<dyn Server> {
+        Arc::new(Broken { fault: fault.to_owned(), events: Events::default() })
+    }
 }
 
 impl Server for Broken {

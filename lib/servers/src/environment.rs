@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
+use std::sync::{Arc, OnceLock};
 
 use config::{Config, secret, template};
 
@@ -10,31 +11,47 @@ const SHORTEST_TELLING_VALUE: usize = 8;
 /// The service manager's words to us, which a child would take as meant for itself.
 const MANAGERS: [&str; 4] = ["NOTIFY_SOCKET", "LISTEN_FDS", "LISTEN_PID", "LISTEN_FDNAMES"];
 
-/// The variables that only other servers refer to, and any that holds such a server's secret or
-/// the gateway's token.
-pub fn withheld(config: Option<&Config>, own: &config::Server) -> Vec<OsString> {
-    let mut names: HashSet<&str> = MANAGERS.into();
-    let mut values = HashSet::new();
-    if let Some(config) = config {
-        let own_names = referred_to(config, &own.name);
-        let others = config.variable_names().iter().filter(|name| !own_names.contains(*name));
-        names.extend(others.map(String::as_str));
-        let resolved = config.server_names().flat_map(|name| {
-            variants(config, name).flat_map(move |agent| config.resolve(name, agent))
-        });
-        values.extend(
-            resolved.flat_map(|server| server.secrets).filter(|value| !own.secrets.contains(value)),
-        );
+/// A config, as what its servers must not learn of each other.
+#[derive(Default)]
+pub struct Neighbours {
+    pub config: Option<Arc<Config>>,
+    /// Those of all servers. Finding them resolves each, so it is done once.
+    secrets: OnceLock<HashSet<String>>,
+}
+
+impl Neighbours {
+    pub fn of(config: Arc<Config>) -> Arc<Neighbours> {
+        Arc::new(Neighbours { config: Some(config), secrets: OnceLock::new() })
     }
-    let token = config::gateway::existing_token().ok().flatten();
-    let is_withheld = |name: &str, value: &str| {
-        let is_secret = value.len() >= SHORTEST_TELLING_VALUE && values.contains(value);
-        let has_token = token.as_ref().is_some_and(|token| value.contains(token));
-        !secret::is_plain_variable(name) && (names.contains(name) || is_secret || has_token)
-    };
-    let withheld = std::env::vars_os()
-        .filter(|(name, value)| is_withheld(&name.to_string_lossy(), &value.to_string_lossy()));
-    withheld.map(|(name, _)| name).collect()
+
+    /// The variables that only other servers refer to, and any that holds such a server's secret
+    /// or the gateway's token.
+    pub fn withheld_from(&self, own: &config::Server) -> Vec<OsString> {
+        let config = self.config.as_deref();
+        let own_names = config.map(|config| referred_to(config, &own.name)).unwrap_or_default();
+        let secrets = self.secrets.get_or_init(|| config.map(all_secrets).unwrap_or_default());
+        let token = config::gateway::existing_token().ok().flatten();
+        let is_withheld = |name: &str, value: &str| {
+            let is_foreign = !own_names.contains(name)
+                && config.is_some_and(|config| config.variable_names().contains(name));
+            let is_secret = value.len() >= SHORTEST_TELLING_VALUE
+                && secrets.contains(value)
+                && !own.secrets.iter().any(|own| own == value);
+            let has_token = token.as_ref().is_some_and(|token| value.contains(token));
+            !secret::is_plain_variable(name)
+                && (MANAGERS.contains(&name) || is_foreign || is_secret || has_token)
+        };
+        let withheld = std::env::vars_os()
+            .filter(|(name, value)| is_withheld(&name.to_string_lossy(), &value.to_string_lossy()));
+        withheld.map(|(name, _)| name).collect()
+    }
+}
+
+fn all_secrets(config: &Config) -> HashSet<String> {
+    let resolved = config
+        .server_names()
+        .flat_map(|name| variants(config, name).flat_map(move |agent| config.resolve(name, agent)));
+    resolved.flat_map(|server| server.secrets).collect()
 }
 
 /// No agent, and then each agent for which the server has overrides.

@@ -9,10 +9,8 @@ use mcp::{
 };
 
 use crate::launcher::Launched;
-use crate::{Found, Launcher, Settings};
+use crate::{Found, Launcher, Role, Settings};
 
-/// For the start, when the whole has no limit.
-const START_TIMEOUT: Duration = Duration::from_secs(120);
 /// A start that times out says more than a call that does, so it gets to speak first.
 const START_LEAD: Duration = Duration::from_millis(500);
 /// Before a call is repeated that asked for nothing but that.
@@ -32,8 +30,8 @@ impl Inspector {
         settings: Settings,
         timeout: Option<Duration>,
     ) -> Result<Inspector, String> {
-        let launcher =
-            Launcher::inspecting(settings, found.config, timeout.unwrap_or(START_TIMEOUT));
+        let start_timeout = timeout.unwrap_or(upstream::START_TIMEOUT);
+        let launcher = Launcher::new(settings, Role::Inspect { start_timeout }, found.neighbours);
         let launched = launcher.start(&found.definition, false)?;
         let context = timeout.map_or_else(Context::detached, |timeout| {
             Context::detached().within(timeout + START_LEAD)

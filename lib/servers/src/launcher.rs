@@ -5,13 +5,14 @@ use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use config::{Config, Connection, Process, Transport};
+use config::{Connection, Process, Transport};
 use mcp::Server;
 use mcp::sync::Lock;
 use upstream::{Options, Remote, Target, Upstream};
 
+use crate::environment::Neighbours;
 use crate::filter::Filter;
-use crate::{Settings, auth, builtin, environment};
+use crate::{Settings, auth, builtin};
 
 /// Holds the marks of the gateways above a process, so that each knows its own requests again.
 const VIA_VARIABLE: &str = "WMCP_VIA";
@@ -25,7 +26,7 @@ pub enum Role {
     /// It serves all comers. Its requests carry this mark.
     Gateway { mark: String },
     /// It looks at a server and reports on it, so children are quiet and nothing asks the user.
-    Inspect,
+    Inspect { start_timeout: Duration },
 }
 
 pub struct Launched {
@@ -37,27 +38,17 @@ pub struct Launched {
 pub struct Launcher {
     settings: Settings,
     role: Role,
-    start_timeout: Option<Duration>,
     /// The latest, since what a child must not see changes with the other servers.
-    config: Mutex<Option<Arc<Config>>>,
+    neighbours: Mutex<Arc<Neighbours>>,
 }
 
 impl Launcher {
-    pub fn new(settings: Settings, role: Role, config: Option<Arc<Config>>) -> Arc<Launcher> {
-        Arc::new(Launcher { settings, role, start_timeout: None, config: Mutex::new(config) })
+    pub fn new(settings: Settings, role: Role, neighbours: Arc<Neighbours>) -> Arc<Launcher> {
+        Arc::new(Launcher { settings, role, neighbours: Mutex::new(neighbours) })
     }
 
-    pub fn inspecting(
-        settings: Settings,
-        config: Option<Arc<Config>>,
-        start_timeout: Duration,
-    ) -> Arc<Launcher> {
-        let (start_timeout, config) = (Some(start_timeout), Mutex::new(config));
-        Arc::new(Launcher { settings, role: Role::Inspect, start_timeout, config })
-    }
-
-    pub fn set_config(&self, config: Arc<Config>) {
-        *self.config.locked() = Some(config);
+    pub fn set_neighbours(&self, neighbours: Arc<Neighbours>) {
+        *self.neighbours.locked() = neighbours;
     }
 
     /// Starts no process and makes no connection: the first call does.
@@ -69,7 +60,7 @@ impl Launcher {
         let mut upstream = None;
         let mut kept = |made: Upstream| upstream.insert(Arc::new(made)).clone();
         let server: Arc<dyn Server> = match &definition.connection {
-            Connection::Builtin(name) => builtin::start(name, &self.settings)?,
+            Connection::Builtin(name) => builtin::find(name)?(&self.settings)?,
             Connection::Stdio(process) => {
                 let (launcher, server, process) =
                     (self.clone(), definition.clone(), process.clone());
@@ -101,8 +92,8 @@ impl Launcher {
 
     pub fn command(&self, definition: &config::Server, process: &Process) -> Command {
         let mut command = Command::new(&process.command);
-        let config = self.config.locked().clone();
-        for name in environment::withheld(config.as_deref(), definition) {
+        let neighbours = self.neighbours.locked().clone();
+        for name in neighbours.withheld_from(definition) {
             command.env_remove(name);
         }
         command
@@ -117,7 +108,8 @@ impl Launcher {
 
     fn remote(&self, name: &str, remote: &config::Remote) -> Remote {
         let via = self.via().map(|via| ("Via".to_owned(), via));
-        let (config, may_ask) = (self.config.locked().clone(), self.role == Role::Bridge);
+        let (config, may_ask) =
+            (self.neighbours.locked().config.clone(), self.role == Role::Bridge);
         Remote {
             url: remote.url.clone(),
             credentials: auth::credentials(name, remote, config, may_ask),
@@ -140,14 +132,16 @@ impl Launcher {
     }
 
     fn options(&self, definition: &config::Server, shared: bool) -> Options {
-        let usual = Options::new(&definition.name);
-        Options {
+        let usual = Options {
             shared,
-            start_timeout: self.start_timeout.unwrap_or(usual.start_timeout),
             secrets: definition.secrets.clone(),
-            listen: self.role != Role::Inspect,
-            quiet: self.role == Role::Inspect,
-            ..usual
+            ..Options::new(&definition.name)
+        };
+        match self.role {
+            Role::Inspect { start_timeout } => {
+                Options { start_timeout, listen: false, quiet: true, ..usual }
+            }
+            _ => usual,
         }
     }
 }

@@ -26,7 +26,6 @@ pub use bridge::Bridge;
 pub use builtin::Settings;
 pub use entry::Entry;
 pub use inspector::Inspector;
-pub use launcher::{Launcher, Role};
 pub use meter::{Ending, log_every_call};
 pub use metrics::Metrics;
 pub use oauth::SignOut;
@@ -34,3 +33,5 @@ pub use overview::Overview;
 pub use passes::Passes;
 pub use registry::Registry;
 pub use variables::Variables;
+
+use launcher::{Launcher, Role};

@@ -11,8 +11,8 @@ use mcp::log;
 use mcp::sync::Lock;
 
 use crate::entry::{Definition, Entry};
-use crate::environment::variants;
-use crate::{Launcher, Role, Settings};
+use crate::environment::{Neighbours, variants};
+use crate::{Launcher, Role, Settings, builtin};
 
 /// Files are polled, because change events never arrive from WSL's Windows drives.
 const POLL_INTERVAL: Duration = Duration::from_millis(400);
@@ -37,7 +37,8 @@ impl Registry {
     /// A built-in server that fails to start is reported and left out.
     pub fn new(settings: Settings, builtins: Vec<&'static str>) -> Arc<Registry> {
         let mark = format!("wmcp-{}", mcp::secret::unguessable());
-        let launcher = Launcher::new(settings, Role::Gateway { mark: mark.clone() }, None);
+        let launcher =
+            Launcher::new(settings, Role::Gateway { mark: mark.clone() }, Arc::default());
         let mut registry = Registry {
             mark,
             launcher,
@@ -53,10 +54,7 @@ impl Registry {
     }
 
     pub fn find(&self, name: &str, agent: Option<&str>) -> Option<Arc<Entry>> {
-        let entries = self.entries.locked();
-        let overridden =
-            agent.and_then(|agent| entries.get(&(name.to_owned(), Some(agent.to_owned()))));
-        overridden.or_else(|| entries.get(&(name.to_owned(), None))).cloned()
+        look_up(&self.entries.locked(), name, agent).map(|(_, entry)| entry.clone())
     }
 
     /// Each entry under its name and agent, in order.
@@ -107,7 +105,7 @@ impl Registry {
             files.paths.splice(1.., config.dotenv_path().map(PathBuf::from));
             return self.load(files);
         }
-        self.launcher.set_config(config.clone());
+        self.launcher.set_neighbours(Neighbours::of(config.clone()));
         self.apply(Some(&config));
         Ok(())
     }
@@ -154,8 +152,18 @@ impl Registry {
             entries.insert(key, entry);
         }
         *self.entries.locked() = entries.clone();
+        // An agent's clients follow its overrides as they come and go.
+        for (key @ (name, _), entry) in entries.iter().chain(&old) {
+            let place = |agent: Option<&str>| look_up(&entries, name, agent);
+            for guest in entry.release(|agent| place(agent).is_some_and(|(there, _)| there != key))
+            {
+                if let Some((_, there)) = place(guest.agent.as_deref()) {
+                    there.adopt(guest);
+                }
+            }
+        }
         for ((name, _), entry) in &old {
-            // Where only an agent's overrides have gone, its clients get the plain server.
+            // Where only an agent's overrides have gone, its listen requests get the plain server.
             let plain = entries.get(&(name.clone(), None)).map(|plain| plain.definition());
             let gone = || Err(format!("the server '{name}' has left the config"));
             entry.redefine(plain.unwrap_or_else(gone));
@@ -164,9 +172,26 @@ impl Registry {
     }
 }
 
+/// The entry with the agent's overrides, or else the plain one.
+fn look_up<'a>(
+    entries: &'a BTreeMap<Key, Arc<Entry>>,
+    name: &str,
+    agent: Option<&str>,
+) -> Option<(&'a Key, &'a Arc<Entry>)> {
+    let get =
+        |agent: Option<&str>| entries.get_key_value(&(name.to_owned(), agent.map(str::to_owned)));
+    agent.and_then(|_| get(agent)).or_else(|| get(None))
+}
+
 fn add_configured(config: &Config, wanted: &mut BTreeMap<Key, Definition>) {
     for name in config.server_names() {
-        let resolve = |agent| config.resolve(name, agent).map_err(|error| error.to_string());
+        let resolve = |agent| {
+            let server = config.resolve(name, agent).map_err(|error| error.to_string())?;
+            if let Connection::Builtin(builtin) = &server.connection {
+                builtin::find(builtin)?;
+            }
+            Ok(server)
+        };
         let plain = resolve(None);
         // Overrides that change nothing here need no process of their own.
         for (agent, definition) in variants(config, name).map(|agent| (agent, resolve(agent))) {

@@ -1,6 +1,6 @@
 //! A server that can be exchanged for another while its clients stay connected.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::{Arc, Mutex, Weak};
 use std::thread;
@@ -28,6 +28,10 @@ struct Occupant {
     _watch: Watch,
     /// The server's latest description, and ours made from it.
     described: Option<(Arc<Description>, Arc<Description>)>,
+    /// Other slots may hold the same server, so each counts there as one subscriber of these.
+    uris: BTreeSet<String>,
+    /// The latest to subscribe, in whose name an unshared server is subscribed to again.
+    subscriber: Option<Arc<Client>>,
 }
 
 /// A call that stopped for input. Only the server that issued its state can continue it.
@@ -64,6 +68,36 @@ impl Occupant {
             _watch: server.events().watch(move |event| events.announce(event)),
             server,
             described: None,
+            uris: BTreeSet::new(),
+            subscriber: None,
+        }
+    }
+
+    fn subscribe(&mut self, uri: &str) -> bool {
+        let is_new = self.uris.insert(uri.to_owned());
+        if is_new {
+            self.server.events().add_subscriber(uri);
+        }
+        is_new
+    }
+
+    fn unsubscribe(&mut self, uri: &str) {
+        if self.uris.remove(uri) {
+            self.server.events().remove_subscriber(uri);
+        }
+    }
+
+    /// May wait for both servers. The new one may lack some of the resources.
+    fn move_subscriptions(&self, heir: &dyn Server) {
+        let context = self.subscriber.clone().map_or_else(Context::detached, |client| Context {
+            peer: client.session.as_ref().and_then(Weak::upgrade),
+            ..Context::new(client)
+        });
+        for uri in &self.uris {
+            let request = |method| Request::new(method, Object::new().with("uri", uri));
+            let _ = heir.call(&request(method::SUBSCRIBE), &context);
+            self.server.events().remove_subscriber(uri);
+            let _ = self.server.call(&request(method::UNSUBSCRIBE), &context);
         }
     }
 }
@@ -80,29 +114,19 @@ impl Slot {
 
     /// Running calls finish on the old server.
     pub fn replace(&self, server: Arc<dyn Server>) {
-        let old = std::mem::replace(
-            &mut *self.occupant.locked(),
-            Occupant::new(server.clone(), &self.events),
-        );
-        let offered = |list: &&method::List| {
-            old.described
-                .as_ref()
-                .is_none_or(|(_, ours)| ours.offers(list.capability, "listChanged"))
-        };
-        method::LISTS
-            .iter()
-            .filter(offered)
-            .for_each(|list| self.events.list_changed(list.notification));
-        let uris = self.events.subscribed_uris();
-        if !uris.is_empty() {
-            // The new server may be slow to start, and may lack some of the resources.
-            let subscribe = move |uri: &String| {
-                server.call(
-                    &Request::new(method::SUBSCRIBE, Object::new().with("uri", uri)),
-                    &Context::detached(),
-                )
-            };
-            let _ = thread::Builder::new().spawn(move || uris.iter().map(subscribe).for_each(drop));
+        let mut occupant = self.occupant.locked();
+        let old = std::mem::replace(&mut *occupant, Occupant::new(server.clone(), &self.events));
+        old.uris.iter().for_each(|uri| _ = occupant.subscribe(uri));
+        occupant.subscriber.clone_from(&old.subscriber);
+        drop(occupant);
+        for list in &method::LISTS {
+            let described = old.described.as_ref();
+            if described.is_none_or(|(_, ours)| ours.offers(list.capability, "listChanged")) {
+                self.events.list_changed(list.notification);
+            }
+        }
+        if !old.uris.is_empty() {
+            let _ = thread::Builder::new().spawn(move || old.move_subscriptions(&*server));
         }
     }
 
@@ -119,6 +143,23 @@ impl Slot {
         let index = (pauses.iter())
             .rposition(|pause| pause.call == call && address(pause.live_call.as_ref()) == own)?;
         pauses.remove(index).map(|pause| pause.server)
+    }
+
+    fn change_subscription(&self, request: &Request, context: &Context) -> Outcome {
+        let (uri, mut occupant) = (request.text("uri")?, self.occupant.locked());
+        let is_new = request.method == method::SUBSCRIBE && occupant.subscribe(&uri);
+        if is_new {
+            occupant.subscriber = Some(context.client.clone());
+        } else if request.method == method::UNSUBSCRIBE {
+            occupant.unsubscribe(&uri);
+        }
+        let server = occupant.server.clone();
+        drop(occupant);
+        let outcome = server.call(request, context);
+        if is_new && outcome.is_err() {
+            self.occupant.locked().unsubscribe(&uri);
+        }
+        outcome
     }
 
     fn server(&self) -> Arc<dyn Server> {
@@ -149,6 +190,9 @@ impl Server for Slot {
     }
 
     fn call(&self, request: &Request, context: &Context) -> Outcome {
+        if matches!(&*request.method, method::SUBSCRIBE | method::UNSUBSCRIBE) {
+            return self.change_subscription(request, context);
+        }
         let resumed = context
             .retry
             .state

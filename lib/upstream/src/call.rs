@@ -21,6 +21,8 @@ pub struct Call {
     /// Questions for a stateless client, which hears of them only when the call stops.
     questions: BTreeMap<String, Question>,
     questions_seen: usize,
+    /// Questions that other threads are putting to a client with a session.
+    asking: Vec<Question>,
     wants_roots: bool,
 }
 
@@ -48,8 +50,7 @@ impl Call {
     ) -> Result<Call, Failure> {
         let events = Arc::default();
         let is_stateless = stateless.is_some();
-        let may_ask = request.may_need_input() && !is_stateless;
-        let (id, link) = router.begin(may_ask, context, &events)?;
+        let (id, link) = router.begin(request, is_stateless, context, &events)?;
         let (mut added, mirrored) =
             stateless.map_or((Object::new(), None), |era| (era.meta, Some(era.headers)));
         if context.progress_token.is_some() {
@@ -82,6 +83,7 @@ impl Call {
             notify_on_cancel,
             questions: BTreeMap::new(),
             questions_seen: 0,
+            asking: Vec::new(),
             wants_roots: false,
         })
     }
@@ -101,6 +103,7 @@ impl Call {
                 Some(Event::Progress(params)) => context.relay_progress(params),
                 Some(Event::Log(params)) => context.relay_log(params),
                 Some(Event::Question(question)) => self.take_question(question, request, context),
+                Some(Event::Asking(question)) => self.asking.push(question),
                 Some(Event::RootsWanted) => return Stop::RootsWanted,
                 Some(Event::Wake) if context.cancel.is_cancelled() => {
                     return Stop::Ended(Ok(Err(Error::cancelled())));
@@ -146,6 +149,10 @@ impl Call {
         }
     }
 
+    pub fn is_running(&self) -> bool {
+        self.router.is_awaited(self.id)
+    }
+
     pub fn ask_for_roots(&mut self) {
         self.wants_roots = true;
     }
@@ -183,7 +190,16 @@ impl Drop for Call {
             }
             link.release_streams();
         }
+        // Or a question could reach the client after its call's reply.
+        self.asking.iter().for_each(Question::await_withdrawal);
     }
+}
+
+/// A call's method, with its tool, prompt or resource.
+pub type Subject = (String, Option<String>);
+
+pub fn subject(request: &Request) -> Subject {
+    (request.method.to_string(), request.subject_key().and_then(|key| request.params.get(key)))
 }
 
 pub fn too_late(method: &str) -> Error {

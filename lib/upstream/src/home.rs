@@ -1,21 +1,37 @@
 //! What all connections to one server have in common.
 
+use std::collections::HashSet;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use mcp::sync::Lock;
-use mcp::{Client, Context, Events, Object, Peer};
+use mcp::{Client, Context, Events, Object, Peer, Request};
 use serde_json::json;
 
+use crate::call::{Subject, subject};
 use crate::roots::Habit;
 use crate::{Options, Target};
+
+/// The experimental capability by which a shared connection tells a gateway behind it that no two
+/// of its calls need be the same client's.
+const MANY_CLIENTS: &str = "wmcp/many-clients";
+/// A server that wants roots in more kinds of call than this does not want them rarely.
+const MAX_RARE_SUBJECTS: usize = 4;
+
+pub fn speaks_for_many(client: &Client) -> bool {
+    client.capabilities.get::<Object>("experimental").is_some_and(|all| all.has(MANY_CLIENTS))
+}
 
 pub struct Home {
     pub target: Target,
     pub options: Options,
     pub events: Events,
     pub fell_back_to_sse: AtomicBool,
+    pub logs_between_calls: AtomicBool,
+    pub asks_between_calls: AtomicBool,
     roots_habit: Mutex<Habit>,
+    /// The calls in which stateless clients were asked for their roots, while that is rare.
+    wanted_roots: Mutex<HashSet<Subject>>,
     /// The one client, where the server is not shared.
     sole_client: Mutex<Option<Arc<Client>>>,
 }
@@ -27,7 +43,10 @@ impl Home {
             options,
             events: Events::default(),
             fell_back_to_sse: AtomicBool::new(false),
+            logs_between_calls: AtomicBool::new(false),
+            asks_between_calls: AtomicBool::new(false),
             roots_habit: Mutex::default(),
+            wanted_roots: Mutex::default(),
             sole_client: Mutex::default(),
         }
     }
@@ -40,7 +59,12 @@ impl Home {
     /// Whom the server is greeted for. A shared server is offered all that any client might answer.
     pub fn spokesman(&self) -> Arc<Client> {
         self.sole_client.locked().clone().unwrap_or_else(|| {
-            let capabilities = json!({ "sampling": {}, "elicitation": { "form": {}, "url": {} }, "roots": { "listChanged": true } });
+            let capabilities = json!({
+                "sampling": {},
+                "elicitation": { "form": {}, "url": {} },
+                "roots": { "listChanged": true },
+                "experimental": { MANY_CLIENTS: {} },
+            });
             Client::new(None, Object::of(&capabilities), None)
         })
     }
@@ -58,6 +82,14 @@ impl Home {
     pub fn note_roots_habit(&self, seen: Habit) {
         let mut habit = self.roots_habit.locked();
         *habit = seen.max(*habit);
+    }
+
+    /// Roots that are wanted twice in the same kind of call are in regular use.
+    pub fn note_roots_wanted_in(&self, request: &Request) {
+        let mut subjects = self.wanted_roots.locked();
+        if subjects.len() == MAX_RARE_SUBJECTS || !subjects.insert(subject(request)) {
+            self.note_roots_habit(Habit::DuringCalls);
+        }
     }
 
     pub fn meet(&self, context: &Context) {

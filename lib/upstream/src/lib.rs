@@ -46,6 +46,9 @@ pub enum Target {
     Remote(Remote),
 }
 
+/// A first `npx` or `uvx` downloads the server.
+pub const START_TIMEOUT: Duration = Duration::from_secs(120);
+
 pub struct Options {
     /// Stands before this server's lines in the log.
     pub name: String,
@@ -78,8 +81,7 @@ impl Options {
             client_name: None,
             listen: true,
             resend: true,
-            // A first `npx` or `uvx` downloads the server.
-            start_timeout: Duration::from_secs(120),
+            start_timeout: START_TIMEOUT,
             idle_timeout: None,
             secrets: Vec::new(),
             quiet: false,
@@ -173,8 +175,7 @@ impl Upstream {
         request: &Request,
         context: &Context,
     ) -> Result<Outcome, Failure> {
-        let Parked { mut call, seat, .. } = parked;
-        let lease = self.pool.return_to(seat, context).map_err(Failure::lost)?;
+        let Parked { mut call, lease, .. } = parked;
         if let Some(roots) = call.take_answers(context) {
             roots::settle(&lease, roots::Roots::of(&roots));
         }

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use mcp::sync::Lock;
 use mcp::{Context, Error, InputRequired, Request};
 
-use crate::call::Call;
-use crate::pool::{Lease, Reservation};
+use crate::call::{Call, Subject, subject};
+use crate::pool::Lease;
 
 /// A person may be filling in a form.
 const LIFE: Duration = Duration::from_secs(15 * 60);
@@ -19,21 +19,17 @@ pub struct Parking(Mutex<HashMap<String, Parked>>);
 
 pub struct Parked {
     pub call: Call,
-    pub seat: Reservation,
-    subject: (String, Option<String>),
+    pub lease: Lease,
+    subject: Subject,
     since: Instant,
 }
 
 impl Parking {
     /// Returns the need for input, whose state is unguessable and good for one retry.
-    pub fn park(&self, call: Call, lease: Lease, request: &Request) -> Error {
+    pub fn park(&self, call: Call, mut lease: Lease, request: &Request) -> Error {
         let (questions, state) = (call.open_questions(), mcp::secret::unguessable());
-        let parked = Parked {
-            call,
-            seat: lease.reserve(),
-            subject: subject(request),
-            since: Instant::now(),
-        };
+        lease.set_parked(true);
+        let parked = Parked { call, lease, subject: subject(request), since: Instant::now() };
         let mut calls = self.0.locked();
         if calls.len() >= MAX_PARKED {
             return Error::unavailable(format!("{MAX_PARKED} calls are waiting for input already"));
@@ -47,16 +43,20 @@ impl Parking {
         let state = context.retry.state.as_ref()?;
         let mut calls = self.0.locked();
         calls.get(state).filter(|parked| parked.subject == subject(request))?;
-        calls.remove(state)
+        let mut parked = calls.remove(state)?;
+        drop(calls);
+        parked.lease.set_parked(false);
+        Some(parked)
     }
 
     pub fn expire(&self) {
+        let mut calls = self.0.locked();
+        // A server that has given up waiting has ended the call, and only its result is kept.
+        let ended = calls.values_mut().filter(|parked| !parked.call.is_running());
+        ended.for_each(|parked| parked.lease.set_parked(false));
         let expired: Vec<_> =
-            self.0.locked().extract_if(|_, parked| parked.since.elapsed() >= LIFE).collect();
+            calls.extract_if(|_, parked| parked.since.elapsed() >= LIFE).collect();
+        drop(calls);
         drop(expired);
     }
-}
-
-fn subject(request: &Request) -> (String, Option<String>) {
-    (request.method.clone(), request.subject_key().and_then(|key| request.params.get(key)))
 }

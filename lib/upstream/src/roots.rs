@@ -15,7 +15,7 @@ use crate::pool::{Lease, Pool};
 /// Our question's key among those put to a stateless client.
 pub const KEY: &str = "roots";
 /// How long a new connection is given to ask, and then to take in the answer, before its first call.
-const TIME_TO_ASK: Duration = Duration::from_secs(1);
+const TIME_TO_ASK: Duration = Duration::from_secs(3);
 const TIME_TO_APPLY: Duration = Duration::from_millis(100);
 
 /// When a server has been seen to ask for roots.
@@ -23,6 +23,8 @@ const TIME_TO_APPLY: Duration = Duration::from_millis(100);
 pub enum Habit {
     #[default]
     Never,
+    /// Only after it had answered other calls without them.
+    Rarely,
     DuringCalls,
     /// Outside any call, so it wants them before it works.
     Unprompted,
@@ -61,7 +63,11 @@ pub fn lease(pool: &Arc<Pool>, request: &Request, context: &Context) -> Result<L
     loop {
         let habit = pool.home.roots_habit();
         let roots = known_beforehand(pool, habit, request, context)?;
-        let lease = pool.lease(roots.as_ref().filter(|_| pool.home.options.shared), context)?;
+        let lease = pool.lease(
+            roots.as_ref().filter(|_| pool.home.options.shared),
+            Some(request),
+            context,
+        )?;
         if pool.home.roots_habit() != habit {
             continue;
         }
@@ -85,15 +91,15 @@ fn known_beforehand(
     request: &Request,
     context: &Context,
 ) -> Result<Option<Roots>, Error> {
-    let shared = pool.home.options.shared;
-    if habit == Habit::Never
-        || !shared && !pool.connections().iter().any(|connection| connection.router.awaits_roots())
-    {
+    if habit == Habit::Never {
         return Ok(None);
     }
-    // A stateless client can be asked only in calls; its lists come from a connection without roots.
-    let is_mute = !context.client.answers_live() && !request.may_need_input();
-    if is_mute && context.client.accepts(&question()).is_ok() {
+    // To ask such a client costs a round, and only a call can have one.
+    let costs_a_round =
+        !context.client.answers_live() && context.client.accepts(&question()).is_ok();
+    let can_wait = !pool.home.options.shared || habit == Habit::Rarely && costs_a_round;
+    let is_asking = || pool.connections().iter().any(|connection| connection.router.awaits_roots());
+    if can_wait && !is_asking() || costs_a_round && !request.may_need_input() {
         return Ok(None);
     }
     of_client(context).map(Some)
@@ -137,7 +143,10 @@ fn prime(lease: &Lease, roots: Roots, habit: Habit, context: &Context) -> Result
 pub fn supply(call: &mut Call, lease: &Lease, request: &Request, context: &Context) {
     match of_client(context) {
         Ok(roots) => settle(lease, roots),
-        Err(_) if request.may_need_input() => call.ask_for_roots(),
+        Err(_) if request.may_need_input() => {
+            lease.connection().router.home.note_roots_wanted_in(request);
+            call.ask_for_roots();
+        }
         Err(_) => {}
     }
 }

@@ -39,8 +39,6 @@ pub struct Visit<'a> {
     last_id: u64,
     /// These may still be answered, once.
     cancelled: HashSet<u64>,
-    /// The tags of calls that have failed. A question of theirs may have been on its way.
-    failed: HashSet<String>,
     /// Starts each of this visit's tags.
     name: String,
     tally: &'a Tally,
@@ -60,7 +58,6 @@ impl Visit<'_> {
             side: Connection::to(port),
             last_id: 0,
             cancelled: HashSet::new(),
-            failed: HashSet::new(),
             name: format!("{:016x}", rng.below(usize::MAX)),
             tally,
         };
@@ -82,6 +79,10 @@ impl Visit<'_> {
         self.begin("initialize", params);
         let greeted = self.finish("").is_some();
         self.headers.extend(self.main.session.iter().map(|id| format!("Mcp-Session-Id: {id}\r\n")));
+        if greeted {
+            self.begin("logging/setLevel", json!({ "level": "info" }));
+            self.finish("");
+        }
         greeted
     }
 
@@ -232,7 +233,6 @@ impl Visit<'_> {
         let Some(error) = reply["error"]["message"].as_str() else {
             return Some(reply["result"].take());
         };
-        self.failed.insert(tag.to_owned());
         let excuse = EXCUSES.iter().find(|(words, _)| error.contains(words));
         self.tally.note(excuse.unwrap_or_else(|| panic!("{}: {reply}", self.server)).1);
         None
@@ -254,17 +254,13 @@ impl Visit<'_> {
                 |text: &Value| text.as_str().is_some_and(|text| text.starts_with(&self.name));
             match message["method"].as_str() {
                 None if message["id"].as_u64().is_some_and(|id| self.cancelled.remove(&id)) => {}
-                Some(_) if params["tag"].as_str().is_some_and(|tag| self.failed.remove(tag)) => {
-                    self.tally.note("questions that came after their call had failed");
-                }
                 None | Some("sampling/createMessage") => return Some(message),
                 Some("notifications/progress") if params["progressToken"] == self.last_id => {
                     assert_eq!(params["message"], tag);
                     return Some(message);
                 }
                 Some("notifications/progress") => assert!(is_ours(&params["message"]), "{message}"),
-                // To the second gateway all our clients are one, so it cannot sort their logs.
-                Some("notifications/message") if self.server != "remote" => {
+                Some("notifications/message") => {
                     assert!(is_ours(&params["data"]), "{}: {tag} got {message}", self.server);
                     self.tally.note("log messages");
                 }

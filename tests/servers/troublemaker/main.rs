@@ -4,13 +4,16 @@
 
 mod quirk;
 
+use std::path::PathBuf;
 use std::process::{self, Command, Stdio};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use mcp::tools::{self, Tools};
-use mcp::{Context, Description, Error, Events, Level, Object, Outcome, Request, Server, method};
+use mcp::{
+    Cancel, Context, Description, Error, Events, Level, Object, Outcome, Request, Server, method,
+};
 use serde_json::{Value, json};
 use transport::Eras;
 
@@ -26,6 +29,7 @@ fn main() {
 
 static EVENTS: std::sync::LazyLock<Events> = std::sync::LazyLock::new(Events::default);
 static ERRORS: AtomicUsize = AtomicUsize::new(0);
+static ASKS: AtomicUsize = AtomicUsize::new(0);
 static SLEEPING: AtomicUsize = AtomicUsize::new(0);
 
 type Tool = fn(Value, &Context) -> Outcome;
@@ -69,6 +73,17 @@ const TOOLS: &[(&str, Tool)] = &[
         Ok(say(stubborn.spawn().map_err(|cause| Error::internal(cause.to_string()))?.id()))
     }),
     ("ask", ask),
+    ("asks", |_, _| Ok(say(ASKS.load(SeqCst)))),
+    ("log_later", |arguments, context| {
+        let session = context.client.session.as_ref().and_then(Weak::upgrade).unwrap();
+        let params = Object::new().with("level", "info").with("data", &arguments["tag"]);
+        later(arguments, move || session.notify(&Request::new(method::LOG, params)))
+    }),
+    ("ask_later", |arguments, context| {
+        let session = context.client.session.as_ref().and_then(Weak::upgrade).unwrap();
+        let question: Request = serde_json::from_str(&arguments["question"].to_string()).unwrap();
+        later(arguments, move || drop(session.ask(&[&question], &Cancel::default())))
+    }),
     ("announce", |arguments, _| {
         EVENTS.announce(&serde_json::from_str(&arguments.to_string()).unwrap());
         Ok(say("announced"))
@@ -95,9 +110,24 @@ fn sleep(arguments: Value, context: &Context) -> Outcome {
     slept.map(|()| say(tag))
 }
 
+/// Acts outside the call, once the file `when` exists, and then announces a change of tools.
+fn later(arguments: Value, act: impl FnOnce() + Send + 'static) -> Outcome {
+    let signal = PathBuf::from(arguments["when"].as_str().unwrap());
+    std::thread::spawn(move || {
+        while !signal.exists() {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        act();
+        // The gateway has read our message by the time that it passes this on.
+        EVENTS.list_changed(method::TOOLS_CHANGED);
+    });
+    Ok(say("later"))
+}
+
 /// Asks `question` after a time, or once a `sleep` runs; or at once, and then again.
 fn ask(arguments: Value, context: &Context) -> Outcome {
     let question: Request = serde_json::from_str(&arguments["question"].to_string()).unwrap();
+    ASKS.fetch_add(1, SeqCst);
     let ask_when_sleeping = |waits: bool| {
         while waits && SLEEPING.load(SeqCst) == 0 {
             context.cancel.sleep(Duration::from_millis(5))?;

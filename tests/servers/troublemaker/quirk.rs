@@ -29,6 +29,10 @@ pub fn serve(quirk: &str) {
             }
             (None, _) => roots = message["result"]["roots"][0]["uri"].clone(),
             (Some("tools/list"), _) => reply("result", json!({ "tools": [] })),
+            (Some("tools/call"), "asks-and-dies") => {
+                let method = "sampling/createMessage";
+                return println!("{}", json!({ "jsonrpc": "2.0", "id": 1, "method": method }));
+            }
             (Some("tools/call"), _) => {
                 let text =
                     format!("{} {}", std::process::id(), roots.as_str().unwrap_or("nowhere"));

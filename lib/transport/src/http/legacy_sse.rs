@@ -6,7 +6,7 @@ use mcp::{Packet, sse};
 
 use super::route::{Plan, acknowledge};
 use super::wire::Exchange;
-use super::{Front, Refusal, Source, refuse};
+use super::{Front, Refusal, refuse};
 use crate::Outlet;
 
 impl Front {
@@ -14,9 +14,9 @@ impl Front {
         &self,
         exchange: &Exchange,
         name: &str,
-        source: Source,
+        is_shared: bool,
     ) -> Result<Plan<'_>, Refusal> {
-        let visit = self.sessions.open(name, source)?;
+        let visit = self.open_session(exchange, name, is_shared)?;
         let base = exchange.path().trim_matches('/').trim_end_matches("sse");
         let endpoint =
             sse::frame("endpoint", format!("/{base}message?sessionId={}", visit.id).as_bytes());

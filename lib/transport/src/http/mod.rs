@@ -30,6 +30,17 @@ pub trait Site: Send + Sync {
     /// The server at `/NAME`, or at `/NAME?agent=AGENT`.
     fn endpoint(&self, name: &str, agent: Option<&str>) -> Option<Endpoint>;
 
+    /// The server for a new session or, where the endpoint has none for all, for the stateless
+    /// client that goes by this name.
+    fn server_for(
+        &self,
+        name: &str,
+        agent: Option<&str>,
+        _client: Option<&str>,
+    ) -> Option<Arc<dyn Server>> {
+        self.endpoint(name, agent)?.shared
+    }
+
     /// What a GET of a path such as `/health` shows. `trusted` callers may see details.
     fn page(&self, path: &str, trusted: bool) -> Option<Page>;
 
@@ -38,17 +49,12 @@ pub trait Site: Send + Sync {
 }
 
 pub struct Endpoint {
-    pub source: Source,
+    /// Serves requests outside any session, unless each client needs a server of its own.
+    pub shared: Option<Arc<dyn Server>>,
     /// Whether it needs the token even on loopback.
     pub private: bool,
     /// Whether it answers from memory. Other requests wait a few milliseconds if it does not.
     pub quick: bool,
-}
-
-pub enum Source {
-    Shared(Arc<dyn Server>),
-    /// Makes a server for each session. Stateless clients cannot be told apart, and are refused.
-    PerSession(Box<dyn Fn() -> Arc<dyn Server>>),
 }
 
 pub struct Page {

@@ -59,7 +59,7 @@ impl Front {
             );
         }
         let Some(endpoint) = endpoint else {
-            return refuse(404, "no server has this name; /health lists them");
+            return no_such_server();
         };
 
         let has_room = (endpoint.quick && is_small_call(exchange)) || relief();
@@ -84,10 +84,10 @@ impl Front {
             (_, "" | "message", Some(Packet::One(Err(malformed)))) => {
                 Ok(rejection(malformed.id, malformed.error))
             }
-            (_, "", Some(packet)) => self.post(exchange, &name, endpoint.source, packet),
+            (_, "", Some(packet)) => self.post(exchange, &name, endpoint.shared, packet),
             ("GET", "", None) => self.get(exchange, &name),
             ("DELETE", "", None) => self.delete(exchange, &name),
-            ("GET", "sse", None) => self.open_sse(exchange, &name, endpoint.source),
+            ("GET", "sse", None) => self.open_sse(exchange, &name, endpoint.shared.is_some()),
             (_, "message", Some(packet)) => self.post_to_sse(exchange, &name, packet),
             (_, "" | "message", _) => not_allowed(exchange, "POST"),
             (_, "sse", _) => not_allowed(exchange, "GET"),
@@ -100,6 +100,10 @@ fn is_small_call(exchange: &Exchange) -> bool {
     exchange.method() == "POST"
         && exchange.body_length().is_some_and(|length| length <= QUICK_BYTES)
         && exchange.header(METHOD_HEADER) != Some(method::LISTEN)
+}
+
+pub(super) fn no_such_server<T>() -> Result<T, Refusal> {
+    refuse(404, "no server has this name; /health lists them")
 }
 
 pub(super) fn not_allowed<T>(exchange: &mut Exchange, allowed: &str) -> Result<T, Refusal> {

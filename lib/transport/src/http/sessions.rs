@@ -6,9 +6,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use mcp::sync::{Lock, Outbox};
-use mcp::{MAX_MESSAGE_BYTES, sse};
+use mcp::{MAX_MESSAGE_BYTES, Server, sse};
 
-use super::{Refusal, Source, refuse};
+use super::{Refusal, refuse};
 use crate::session::Session;
 use crate::{Eras, Outlet};
 
@@ -39,16 +39,17 @@ pub struct Visit {
 }
 
 impl Sessions {
-    pub fn open(&self, endpoint: &str, source: Source) -> Result<Arc<Visit>, Refusal> {
+    pub fn open(
+        &self,
+        endpoint: &str,
+        server: Arc<dyn Server>,
+        eras: Eras,
+    ) -> Result<Arc<Visit>, Refusal> {
         if self.0.locked().visits.len() >= MAX_SESSIONS
             && self.sweep(CROWDED_IDLE_LIFE, Duration::from_secs(1)) == 0
         {
             return refuse(503, format!("there are {MAX_SESSIONS} sessions already"));
         }
-        let (server, eras) = match source {
-            Source::Shared(server) => (server, Eras::Both),
-            Source::PerSession(make) => (make(), Eras::Handshake),
-        };
         let feed = Arc::new(Feed::default());
         let visit = Arc::new(Visit {
             id: mcp::secret::unguessable(),
@@ -161,7 +162,7 @@ mod tests {
     use super::*;
 
     fn open(sessions: &Sessions) -> Arc<Visit> {
-        sessions.open("a", Source::Shared(Tools::default().into_server("a"))).ok().unwrap()
+        sessions.open("a", Tools::default().into_server("a"), Eras::Both).ok().unwrap()
     }
 
     #[test]
@@ -177,7 +178,7 @@ mod tests {
     #[test]
     fn a_full_table_refuses_until_a_session_has_been_idle_for_a_minute() {
         let (sessions, server) = (Sessions::default(), Tools::default().into_server("a"));
-        let open = || sessions.open("a", Source::Shared(server.clone()));
+        let open = || sessions.open("a", server.clone(), Eras::Both);
         let visits: Vec<_> = (0..MAX_SESSIONS).map(|_| open().ok().unwrap()).collect();
         assert_eq!(open().err().unwrap().status, 503);
         *visits[0].last_used.locked() -= CROWDED_IDLE_LIFE;

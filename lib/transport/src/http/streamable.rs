@@ -7,10 +7,10 @@ use mcp::sync::Lock;
 use mcp::{Error, Id, Message, Outcome, Packet, Revision, Server, encode, method};
 
 use super::replies::Reply;
-use super::route::{Plan, acknowledge, not_allowed, rejection};
+use super::route::{Plan, acknowledge, no_such_server, not_allowed, rejection};
 use super::sessions::{Feed, Visit};
 use super::wire::Exchange;
-use super::{Front, Refusal, Source, refuse};
+use super::{Front, Refusal, refuse};
 use crate::session::Session;
 use crate::stateless::Call;
 use crate::{Eras, Outlet, contained};
@@ -20,7 +20,7 @@ impl Front {
         &self,
         exchange: &mut Exchange,
         name: &str,
-        source: Source,
+        shared: Option<Arc<dyn Server>>,
         packet: Packet,
     ) -> Result<Plan<'_>, Refusal> {
         let revision =
@@ -34,11 +34,12 @@ impl Front {
                     || stateless_header && !opens
                     || call.request.method == method::DISCOVER
                 {
-                    return Ok(self.post_stateless(exchange, name, shared(source)?, id, call));
+                    let server = self.outside_sessions(exchange, name, shared)?;
+                    return Ok(self.post_stateless(exchange, name, server, id, call));
                 }
                 let packet = Packet::One(Ok(Message::Request(id, call.request)));
                 if opens {
-                    return self.initialize(exchange, name, source, packet);
+                    return self.initialize(exchange, name, shared.is_some(), packet);
                 }
                 packet
             }
@@ -60,7 +61,8 @@ impl Front {
 
         // Without a session, this request is all that we will ever know of its client.
         let feed = Arc::new(Feed::default());
-        let session = Arc::new(Session::new(shared(source)?, Eras::Both, feed.clone()));
+        let server = self.outside_sessions(exchange, name, shared)?;
+        let session = Arc::new(Session::new(server, Eras::Both, feed.clone()));
         session.assume(revision);
         Ok(Box::new(move |exchange| {
             let abandoned = session.clone();
@@ -91,14 +93,40 @@ impl Front {
         }
     }
 
+    pub(super) fn open_session(
+        &self,
+        exchange: &Exchange,
+        name: &str,
+        is_shared: bool,
+    ) -> Result<Arc<Visit>, Refusal> {
+        let server = self.site.server_for(name, exchange.query("agent").as_deref(), None);
+        let eras = if is_shared { Eras::Both } else { Eras::Handshake };
+        self.sessions.open(name, server.map_or_else(no_such_server, Ok)?, eras)
+    }
+
+    /// The refusal is no stateless-era error, so a client of both eras falls back to `initialize`.
+    fn outside_sessions(
+        &self,
+        exchange: &Exchange,
+        name: &str,
+        shared: Option<Arc<dyn Server>>,
+    ) -> Result<Arc<dyn Server>, Refusal> {
+        let own = || {
+            let (agent, client) = (exchange.query("agent"), exchange.query("client")?);
+            self.site.server_for(name, agent.as_deref(), Some(&client))
+        };
+        let reason = "this server runs once for each client: send `initialize`, or add `?client=NAME` to the URL";
+        shared.or_else(own).map_or_else(|| refuse(400, reason), Ok)
+    }
+
     fn initialize(
         &self,
         exchange: &mut Exchange,
         name: &str,
-        source: Source,
+        is_shared: bool,
         packet: Packet,
     ) -> Result<Plan<'_>, Refusal> {
-        let visit = self.sessions.open(name, source)?;
+        let visit = self.open_session(exchange, name, is_shared)?;
         exchange.add_header(SESSION_HEADER, &visit.id);
         Ok(Box::new(move |exchange| {
             self.converse(exchange, &visit, packet);
@@ -190,16 +218,6 @@ impl Outlet for ReplyOrFeed {
 
     fn on_break(&self, hook: Box<dyn FnOnce() + Send>) {
         self.0.ended.on_cancel(hook);
-    }
-}
-
-/// The refusal is no stateless-era error, so a client that knows both eras falls back to `initialize`.
-fn shared(source: Source) -> Result<Arc<dyn Server>, Refusal> {
-    match source {
-        Source::Shared(server) => Ok(server),
-        Source::PerSession(_) => {
-            refuse(400, "this server is not shared, so it needs a session: send `initialize`")
-        }
     }
 }
 

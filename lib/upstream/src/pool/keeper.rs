@@ -42,6 +42,7 @@ impl Pool {
             promise,
             roots: None,
             clients: Vec::new(),
+            parked: 0,
             opened: now,
             last_used: now,
         });

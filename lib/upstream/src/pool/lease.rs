@@ -4,14 +4,17 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use mcp::sync::Lock;
-use mcp::{Context, Error, method};
+use mcp::{Context, Error, Request, method};
 
 use super::Pool;
-use super::seats::Promise;
+use super::seats::{Promise, Seat};
 use crate::call::too_late;
 use crate::connection::Connection;
 use crate::greeting::Opening;
 use crate::roots::Roots;
+
+/// Past this many connections with parked calls, other calls join them and their questions are refused.
+const MAX_SET_ASIDE: usize = 16;
 
 /// The right to use a connection, which keeps it from being stopped or given to other roots.
 pub struct Lease {
@@ -23,13 +26,7 @@ struct Hold {
     pool: Arc<Pool>,
     promise: Arc<Promise>,
     client: u64,
-}
-
-/// What a parked call keeps of its lease.
-pub struct Reservation {
-    promise: Arc<Promise>,
-    connection: Arc<Connection>,
-    roots: Option<Roots>,
+    is_parked: bool,
 }
 
 impl Pool {
@@ -37,10 +34,11 @@ impl Pool {
     pub fn lease(
         self: &Arc<Self>,
         roots: Option<&Roots>,
+        request: Option<&Request>,
         context: &Context,
     ) -> Result<Lease, Error> {
         self.home.meet(context);
-        let hold = self.take_seat(roots, context)?;
+        let hold = self.take_seat(roots, request, context)?;
         if hold.promise.peek().is_none() {
             let promise = Arc::downgrade(&hold.promise);
             context.cancel.on_cancel(move || {
@@ -58,34 +56,26 @@ impl Pool {
         }
     }
 
-    pub fn return_to(
-        self: &Arc<Self>,
-        reservation: Reservation,
-        context: &Context,
-    ) -> Result<Lease, Error> {
-        let Reservation { promise, connection, roots } = reservation;
-        let client = self.home.identity(context);
-        if let Some(seat) = self.state.locked().seat(&promise) {
-            if seat.roots != roots {
-                return Err(Error::unavailable(
-                    "the server was given another client's roots while this call waited",
-                ));
-            }
-            seat.clients.push(client);
-        }
-        Ok(Lease { hold: Hold { pool: self.clone(), promise, client }, connection })
-    }
-
     fn take_seat(
         self: &Arc<Self>,
         roots: Option<&Roots>,
+        request: Option<&Request>,
         context: &Context,
     ) -> Result<Hold, Error> {
         let client = self.home.identity(context);
         let mut state = self.state.locked();
         state.opening = Opening::of(context);
         state.drop_spent();
-        let matching = state.seats.iter().position(|seat| seat.roots.as_ref() == roots);
+        // Beside a parked call, which may be abandoned, no question has a clear owner. A session
+        // stays with its state all the same; a stateless call may not count on any.
+        let is_set_aside = |seat: &Seat| {
+            seat.parked > 0
+                && self.home.options.shared
+                && request.is_some_and(|request| could_be_parked(request, context))
+                && state.seats.iter().filter(|seat| seat.parked > 0).count() < MAX_SET_ASIDE
+        };
+        let matching =
+            state.seats.iter().position(|seat| seat.roots.as_ref() == roots && !is_set_aside(seat));
         let vacant = || {
             state.seats.iter().position(|seat| {
                 seat.roots.is_none() && seat.clients.iter().all(|other| *other == client)
@@ -98,8 +88,15 @@ impl Pool {
         let seat = &mut state.seats[index];
         seat.roots = roots.cloned();
         seat.clients.push(client);
-        Ok(Hold { pool: self.clone(), promise: seat.promise.clone(), client })
+        Ok(Hold { pool: self.clone(), promise: seat.promise.clone(), client, is_parked: false })
     }
+}
+
+fn could_be_parked(request: &Request, context: &Context) -> bool {
+    let declares = |capability| context.client.capabilities.has(capability);
+    request.may_need_input()
+        && !context.client.answers_live()
+        && ["sampling", "elicitation", "roots"].into_iter().any(declares)
 }
 
 impl Lease {
@@ -109,7 +106,7 @@ impl Lease {
 
     /// Gives the connection to these roots. If another client is using it, nobody new gets it.
     pub fn claim(&self, roots: &Roots) -> bool {
-        let Hold { pool, promise, client } = &self.hold;
+        let Hold { pool, promise, client, .. } = &self.hold;
         let mut state = pool.state.locked();
         let has_twin = state.seats.iter().any(|seat| seat.roots.as_ref() == Some(roots));
         let Some(seat) = state.seat(promise) else { return false };
@@ -124,11 +121,12 @@ impl Lease {
         alone
     }
 
-    pub fn reserve(self) -> Reservation {
-        let Lease { hold, connection } = self;
-        let roots =
-            hold.pool.state.locked().seat(&hold.promise).and_then(|seat| seat.roots.clone());
-        Reservation { promise: hold.promise.clone(), connection, roots }
+    pub fn set_parked(&mut self, is_parked: bool) {
+        let hold = &mut self.hold;
+        let was_parked = std::mem::replace(&mut hold.is_parked, is_parked);
+        if let Some(seat) = hold.pool.state.locked().seat(&hold.promise) {
+            seat.parked = seat.parked + usize::from(is_parked) - usize::from(was_parked);
+        }
     }
 }
 
@@ -137,6 +135,7 @@ impl Drop for Hold {
         if let Some(seat) = self.pool.state.locked().seat(&self.promise) {
             let lease = seat.clients.iter().position(|client| *client == self.client);
             lease.map(|lease| seat.clients.swap_remove(lease));
+            seat.parked -= usize::from(self.is_parked);
             seat.last_used = Instant::now();
         }
     }

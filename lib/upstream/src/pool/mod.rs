@@ -14,7 +14,7 @@ use crate::connection::Connection;
 use crate::home::Home;
 use crate::parking::Parking;
 use crate::{Options, Status, Target};
-pub use lease::{Lease, Reservation};
+pub use lease::Lease;
 use seats::{Seat, State};
 
 pub struct Pool {
@@ -35,7 +35,10 @@ impl Pool {
     pub fn describe(self: &Arc<Self>, context: &Context) -> Result<Arc<Description>, Error> {
         self.home.meet(context);
         let known = self.state.locked().description.clone();
-        known.map_or_else(|| Ok(self.lease(None, context)?.connection().description.clone()), Ok)
+        known.map_or_else(
+            || Ok(self.lease(None, None, context)?.connection().description.clone()),
+            Ok,
+        )
     }
 
     pub fn status(&self) -> Status {
@@ -68,9 +71,10 @@ impl Pool {
         outcome
     }
 
+    /// Does nothing while the resource has a subscriber by another way.
     pub fn unsubscribe(&self, uri: &str) {
         let mut uris = self.subscriptions.locked();
-        if uris.remove(uri) {
+        if !self.home.events.has_subscriber(uri) && uris.remove(uri) {
             // Updates that still come are dropped for want of a subscriber.
             self.connections().iter().for_each(|connection| {
                 drop(connection.change_subscription(method::UNSUBSCRIBE, uri, &uris))

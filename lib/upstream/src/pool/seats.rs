@@ -35,6 +35,8 @@ pub(super) struct Seat {
     pub roots: Option<Roots>,
     /// One entry for each lease.
     pub clients: Vec<u64>,
+    /// How many of the leases are those of parked calls.
+    pub parked: usize,
     pub opened: Instant,
     pub last_used: Instant,
 }

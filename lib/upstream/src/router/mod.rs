@@ -16,7 +16,7 @@ use mcp::{
 use crate::home::Home;
 use crate::link::{Failure, Kind, Link};
 use crate::shutdown;
-use owner::Owner;
+use owner::Served;
 use questions::OpenQuestion;
 pub use questions::Question;
 
@@ -32,7 +32,10 @@ pub enum Event {
     Ended(Result<Outcome, Failure>),
     Progress(Object),
     Log(Object),
+    /// For a stateless client, which the call itself must ask.
     Question(Question),
+    /// Another thread is putting this to the call's client.
+    Asking(Question),
     RootsWanted,
     /// The server has taken up a listen request.
     Acknowledged,
@@ -57,6 +60,7 @@ struct State {
     /// Whether the latest call began after the one before it had ended.
     last_was_alone: bool,
     calls: BTreeMap<u64, Pending>,
+    served: Served,
     questions: HashMap<Id, OpenQuestion>,
     /// Requests for roots that wait for a client to supply them.
     roots_requests: Vec<Id>,
@@ -70,7 +74,7 @@ struct Pending {
     client: Arc<Client>,
     peer: Option<Arc<dyn Peer>>,
     may_ask: bool,
-    wants_logs: bool,
+    logs: Logs,
     cancelled: Option<Instant>,
 }
 
@@ -124,10 +128,10 @@ impl Router {
             state.closed.get_or_insert_with(|| cause.clone());
             (state.link.take(), std::mem::take(&mut state.questions))
         };
+        questions.values().for_each(|open| open.question.withdrawn.cancel());
         self.fail_all(&cause);
         let calls = std::mem::take(&mut self.state.locked().calls);
         drop(calls);
-        questions.values().for_each(|open| open.question.withdrawn.cancel());
         link.inspect(|link| link.close());
     }
 
@@ -141,7 +145,8 @@ impl Router {
     /// Gives a call an id that is never used again.
     pub fn begin(
         &self,
-        may_ask: bool,
+        request: &Request,
+        is_stateless: bool,
         context: &Context,
         events: &Arc<Mailbox<Event>>,
     ) -> Result<(u64, Arc<dyn Link>), Failure> {
@@ -150,20 +155,19 @@ impl Router {
         state.last_was_alone = !state.calls.contains_key(&state.last_id);
         state.last_id += 1;
         let id = state.last_id;
-        let (identity, client) = (self.home.identity(context), context.client.clone());
-        let (peer, wants_logs) = (context.peer.clone(), context.logs != Logs::Off);
-        state.calls.insert(
-            id,
-            Pending {
-                events: events.clone(),
-                identity,
-                client,
-                peer,
-                may_ask,
-                wants_logs,
-                cancelled: None,
-            },
-        );
+        let call = Pending {
+            events: events.clone(),
+            identity: self.home.identity(context),
+            client: context.client.clone(),
+            peer: context.peer.clone(),
+            may_ask: request.may_need_input() && !is_stateless,
+            logs: context.logs,
+            cancelled: None,
+        };
+        if request.may_need_input() {
+            state.served.add(call.identity);
+        }
+        state.calls.insert(id, call);
         if !state.roots_requests.is_empty() {
             events.push(Event::RootsWanted);
         }
@@ -181,7 +185,7 @@ impl Router {
     }
 
     pub fn is_awaited(&self, id: u64) -> bool {
-        self.state.locked().calls.get(&id).is_some_and(|call| call.cancelled.is_none())
+        self.state.locked().awaited(id).is_some()
     }
 
     pub fn end(&self, id: u64, ended: Result<Outcome, Failure>) {
@@ -249,18 +253,16 @@ impl Router {
         });
         match &*method {
             method::PROGRESS => {
-                _ = self.tell(named(&params, meta::PROGRESS_TOKEN), Event::Progress(params));
+                self.tell(named(&params, meta::PROGRESS_TOKEN), Event::Progress(params));
             }
-            method::ACKNOWLEDGED => _ = self.tell(subscription.or(origin), Event::Acknowledged),
+            method::ACKNOWLEDGED => self.tell(subscription.or(origin), Event::Acknowledged),
             method::CANCELLED => {
                 params.get("requestId").into_iter().for_each(|id| self.withdraw(&id))
             }
-            method::LOG => {
-                match origin.map_or_else(|| self.state.locked().owner_of_log(), Owner::Call) {
-                    Owner::Call(id) => _ = self.tell(Some(id), Event::Log(params)),
-                    _ => self.tell_sole_session(&Request { method, params }),
-                }
-            }
+            method::LOG => match origin.or_else(|| self.state.locked().owner_of_log(&self.home)) {
+                Some(id) => self.tell(Some(id), Event::Log(params)),
+                None => self.tell_sole_session(&Request { method, params }),
+            },
             method::TOOLS_CHANGED
             | method::PROMPTS_CHANGED
             | method::RESOURCES_CHANGED
@@ -271,15 +273,11 @@ impl Router {
         }
     }
 
-    /// Returns whether the call is there to be told.
-    fn tell(&self, id: Option<u64>, event: Event) -> bool {
+    fn tell(&self, id: Option<u64>, event: Event) {
         let state = self.state.locked();
-        let call = id.and_then(|id| state.calls.get(&id)).filter(|call| call.cancelled.is_none());
-        call.map(|call| match event {
-            Event::Progress(_) | Event::Log(_) => call.events.offer(event, MAX_QUEUED_EVENTS),
-            _ => call.events.push(event),
-        })
-        .is_some()
+        if let Some(call) = id.and_then(|id| state.awaited(id)) {
+            call.events.offer(event, MAX_QUEUED_EVENTS);
+        }
     }
 
     fn tell_sole_session(&self, notification: &Request) {
@@ -292,6 +290,10 @@ impl Router {
 }
 
 impl State {
+    fn awaited(&self, id: u64) -> Option<&Pending> {
+        self.calls.get(&id).filter(|call| call.cancelled.is_none())
+    }
+
     fn is_stateless(&self) -> bool {
         self.revision.is_some_and(Revision::is_stateless)
     }

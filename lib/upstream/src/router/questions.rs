@@ -1,12 +1,12 @@
 //! Requests from the server, on their way to a client and back.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use mcp::sync::Lock;
 use mcp::{Cancel, Client, Error, Id, Outcome, Peer, Request};
 
-use super::owner::Owner;
+use super::owner::NOBODY;
 use super::{Event, Router, State};
 use crate::roots::Habit;
 use crate::threads;
@@ -20,6 +20,17 @@ pub struct Question {
     pub request: Request,
     /// Fires when the answer is no longer wanted.
     pub withdrawn: Cancel,
+    /// Held by the thread that puts it to a client.
+    asking: Arc<Mutex<()>>,
+}
+
+impl Question {
+    /// Returns once a withdrawn question has sent its client all that it ever will.
+    pub fn await_withdrawal(&self) {
+        if self.withdrawn.is_cancelled() {
+            drop(self.asking.locked());
+        }
+    }
 }
 
 pub(super) struct OpenQuestion {
@@ -34,46 +45,39 @@ pub(super) struct OpenQuestion {
 impl Router {
     pub(super) fn pass_question(self: &Arc<Self>, id: Id, request: Request, origin: Option<u64>) {
         let mut state = self.state.locked();
-        if state.questions.len() >= MAX_OPEN_QUESTIONS {
+        if state.closed.is_some() || state.questions.len() >= MAX_OPEN_QUESTIONS {
             drop(state);
             return self
                 .respond(&id, &Err(Error::unavailable("too many requests await the client")));
         }
-        let owner = origin.map_or_else(|| state.owner_of_question(), Owner::Call);
-        let call = if let Owner::Call(call) = owner { Some(call) } else { None };
-        let asker = call.and_then(|call| state.calls.get(&call));
-        let asker = asker.filter(|asker| asker.cancelled.is_none());
-        let guessed_for = asker.filter(|_| origin.is_none()).map(|asker| asker.identity);
-        let peer = asker.and_then(|asker| asker.peer.clone());
-        // A lone client is asked whether or not a call of its own is running.
-        let (call, live) = match self.home.sole_session() {
-            Some((client, session)) => (None, Some((client, peer.unwrap_or(session)))),
-            None => {
-                let client = asker.map(|asker| asker.client.clone());
-                (call, client.filter(|client| client.answers_live()).zip(peer))
+        let owner = origin.map_or_else(|| state.owner_of_question(&self.home), Ok);
+        let asker = owner.and_then(|call| state.awaited(call).ok_or(NOBODY));
+        let peer = asker.ok().and_then(|asker| asker.peer.clone());
+        let (call, live) = match (self.home.sole_session(), asker) {
+            // A lone client is asked whether or not a call of its own is running.
+            (Some((client, session)), _) => (None, Some((client, peer.unwrap_or(session)))),
+            (None, Ok(asker)) => {
+                (owner.ok(), asker.client.answers_live().then(|| asker.client.clone()).zip(peer))
+            }
+            (None, Err(doubt)) => {
+                drop(state);
+                let name = &self.home.options.name;
+                mcp::log::line(name, format_args!("refused a request for input: {doubt}"));
+                return self.respond(&id, &Err(Error::unavailable(doubt)));
             }
         };
-        let question = Question { id: id.clone(), request, withdrawn: Cancel::default() };
+        let (withdrawn, asking) = Default::default();
+        let question = Question { id: id.clone(), request, withdrawn, asking };
+        let event = if live.is_some() { Event::Asking } else { Event::Question };
+        asker.iter().for_each(|asker| asker.events.push(event(question.clone())));
+        let guessed_for = asker.ok().filter(|_| origin.is_none()).map(|asker| asker.identity);
         let since = Instant::now();
-        let open = OpenQuestion { question: question.clone(), call, guessed_for, since };
-        state.questions.insert(id.clone(), open);
+        state
+            .questions
+            .insert(id, OpenQuestion { question: question.clone(), call, guessed_for, since });
         drop(state);
-
         if let Some((client, peer)) = live {
-            return self.ask_live(question, &client, peer);
-        }
-        if !self.tell(call, Event::Question(question)) {
-            let reason = match owner {
-                Owner::Unclear => {
-                    "several clients have calls running, so it is not clear which to ask; set `share = false` for this server"
-                }
-                _ => "no client is there to ask",
-            };
-            mcp::log::line(
-                &self.home.options.name,
-                format_args!("refused a request for input: {reason}"),
-            );
-            self.answer(&id, &Err(Error::unavailable(reason)));
+            self.ask_live(question, &client, peer);
         }
     }
 
@@ -82,8 +86,11 @@ impl Router {
         let (id, router) = (question.id.clone(), self.clone());
         let accepted = client.accepts(&question.request);
         let ask = move || {
-            let outcomes = peer.ask(&[&question.request], &question.withdrawn);
-            outcomes.iter().for_each(|outcome| router.answer(&question.id, outcome));
+            let _asking = question.asking.locked();
+            if !question.withdrawn.is_cancelled() {
+                let outcomes = peer.ask(&[&question.request], &question.withdrawn);
+                outcomes.iter().for_each(|outcome| router.answer(&question.id, outcome));
+            }
         };
         if let Err(error) = accepted.and_then(|()| threads::run(ask)) {
             self.answer(&id, &Err(error));
@@ -116,8 +123,13 @@ impl Router {
 
     pub(super) fn hold_for_roots(&self, id: Id) {
         let mut state = self.state.locked();
-        let prompted = state.calls.values().any(|call| call.may_ask);
-        self.home.note_roots_habit(if prompted { Habit::DuringCalls } else { Habit::Unprompted });
+        self.home.note_roots_habit(
+            match state.calls.values().filter(|call| call.may_ask).count() {
+                0 => Habit::Unprompted,
+                running if running < state.served.calls => Habit::Rarely,
+                _ => Habit::DuringCalls,
+            },
+        );
         if let Some(roots) = state.roots.clone() {
             drop(state);
             return self.respond(&id, &roots);
@@ -156,9 +168,8 @@ impl State {
                 continue;
             };
             open.call = Some(heir_id);
-            if !heir.client.answers_live() {
-                heir.events.push(Event::Question(open.question.clone()));
-            }
+            let event = if heir.client.answers_live() { Event::Asking } else { Event::Question };
+            heir.events.push(event(open.question.clone()));
         }
         orphans
     }
