@@ -3,6 +3,7 @@
 import itertools
 import json
 import shutil
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -108,6 +109,36 @@ def importing(bench: Bench, servers: int) -> Row:
         return Row(f"import, {servers:,} servers", "ms", mine, f"{PEER} extract", theirs)
 
 
+def other_commands(bench: Bench, servers: int) -> Iterator[Row]:
+    """Each beside the nearest that twmcp 1.3.0 has, with what our stdout or stderr must hold."""
+    original = tools.install("twmcp-python") / "bin/twmcp"
+    last = f"s{servers - 1}"
+    with bench.sandbox() as ours, bench.sandbox() as theirs:
+        compiling(ours, ["twmcp", "compile", "--all"], servers, changing=True)()
+        compiling(theirs, [original, "compile", "--all"], servers, changing=True)()
+
+        def row(line: str, expected: str, nearest: str) -> Row:
+            def mine() -> float:
+                start = time.perf_counter()
+                done = ours.run("twmcp", *line.split())
+                taken = (time.perf_counter() - start) * 1000
+                check(expected in done.stdout + done.stderr, f"{line} lacks {expected}")
+                return taken
+
+            our_time, their_time = bench.in_turn(
+                mine, lambda: milliseconds(lambda: theirs.run(original, *nearest.split())), rounds=5
+            )
+            peer = PEER if line == nearest else f"{PEER} {nearest}"
+            return Row(f"{line}, {servers:,} servers", "ms", our_time, peer, their_time)
+
+        yield row("servers", last, "servers")
+        yield row("extract .mcp.json", f"[servers.{last}]", "extract .mcp.json")
+        yield row("compile --all --check", "", "compile --all --dry-run")
+        ours.write(".config/twmcp/config.toml", config(servers, 2))
+        yield row("compile --all --diff", f"@@ {last} @@", "compile --all --dry-run")
+        yield row("restore claude-code", "Restored", "compile claude-code")
+
+
 def run(bench: Bench) -> Iterator[Row]:
     for servers, changing, in_git, target in [
         (10, False, False, 40),
@@ -131,3 +162,4 @@ def run(bench: Bench) -> Iterator[Row]:
     yield large_file(bench)
     yield importing(bench, 10)
     yield importing(bench, 1_000)
+    yield from other_commands(bench, 1_000)
