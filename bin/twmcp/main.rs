@@ -16,7 +16,7 @@ use compile::{Notes, Outcome, Roster, Side, edit, shown};
 use config::Config;
 
 fn main() -> ExitCode {
-    sys::grow_heaps_in_large_steps();
+    sys::tune_allocator();
     if completing::is_old_script() {
         cli::note("\ntwmcp: this completion script is out of date; run twmcp --install-completion");
         return ExitCode::FAILURE;

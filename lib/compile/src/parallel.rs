@@ -4,19 +4,21 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::{Builder, available_parallelism, scope};
 
-/// `work` of each item, in order, on at most `threads` threads, of which this is one.
+/// `work` of each item, in order, on at most `threads` threads, of which this is one. Those of
+/// the greatest `weight` are begun first, so that the threads end together.
 pub fn map<T: Sync, R: Send + Sync>(
     items: &[T],
     threads: usize,
+    weight: impl Fn(&T) -> usize,
     work: impl Fn(&T) -> R + Sync,
 ) -> Vec<R> {
     let results = Vec::from_iter(items.iter().map(|_| OnceLock::new()));
+    let mut queue = Vec::from_iter(0..items.len());
+    crate::sort(&mut queue, |&at| usize::MAX - weight(&items[at]));
     let next = AtomicUsize::new(0);
     let take_turns = || {
-        while let at = next.fetch_add(1, Ordering::Relaxed)
-            && let Some(item) = items.get(at)
-        {
-            results[at].get_or_init(|| work(item));
+        while let Some(&at) = queue.get(next.fetch_add(1, Ordering::Relaxed)) {
+            results[at].get_or_init(|| work(&items[at]));
         }
     };
     helped(threads.min(items.len()), &take_turns, take_turns);

@@ -55,7 +55,9 @@ impl Schema {
 
 fn collect_variables(value: &DeValue, names: &mut BTreeSet<String>) {
     match value {
-        DeValue::String(text) => names.extend(template::variables(text).map(str::to_owned)),
+        DeValue::String(text) if text.contains('$') => {
+            names.extend(template::variables(text).map(str::to_owned));
+        }
         DeValue::Array(items) => items.iter().for_each(|it| collect_variables(it.get_ref(), names)),
         DeValue::Table(table) => {
             table.values().for_each(|it| collect_variables(it.get_ref(), names))

@@ -99,7 +99,8 @@ impl Plan {
         warnings.for_each(|warning| plan.notes.say(warning));
 
         let destinations = context.destinations(&mut plan.failures)?;
-        let planned = parallel::map(&destinations, threads, |destination| {
+        let weight = |destination: &Destination| destination.writers.len();
+        let planned = parallel::map(&destinations, threads, weight, |destination| {
             let mut notes = Notes::default();
             (context.plan_file(destination, &plan.record, &mut notes), notes)
         });

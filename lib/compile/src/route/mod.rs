@@ -78,7 +78,7 @@ pub struct Router<'a> {
     resolved: Cache<'a>,
 }
 
-type Cache<'a> = NameMap<&'a str, OnceLock<Result<Server, config::Error>>>;
+type Cache<'a> = NameMap<&'a str, OnceLock<Box<Result<Server, config::Error>>>>;
 type Lookup = fn(&Config, &str, Option<&str>) -> Result<Server, config::Error>;
 
 impl<'a> Router<'a> {
@@ -99,8 +99,8 @@ impl<'a> Router<'a> {
     /// Fills the caches, for a thread that is free while the files are still being read.
     pub fn resolve_ahead(&self, names: &[&str]) {
         for &name in names.iter().filter(|name| self.config.is_enabled(name, None)) {
-            self.written[name].get_or_init(|| self.config.unexpanded(name, None));
-            self.resolved[name].get_or_init(|| self.config.resolve(name, None));
+            self.written[name].get_or_init(|| self.config.unexpanded(name, None).into());
+            self.resolved[name].get_or_init(|| self.config.resolve(name, None).into());
         }
     }
 
@@ -272,7 +272,7 @@ impl<'a> Router<'a> {
         if self.has_overrides(name, agent) {
             return lookup(self.config, name, Some(agent)).map(Cow::Owned);
         }
-        let usual = cache[name].get_or_init(|| lookup(self.config, name, None));
-        usual.as_ref().map(Cow::Borrowed).map_err(Clone::clone)
+        let usual = cache[name].get_or_init(|| lookup(self.config, name, None).into());
+        (**usual).as_ref().map(Cow::Borrowed).map_err(Clone::clone)
     }
 }

@@ -139,7 +139,7 @@ impl Store {
             Ok(Outcome { excluded_in, ..change.write(self.taken)? })
         };
         let waiting = changes.iter().filter(|change| change.alters_text()).count();
-        parallel::map(changes, waiting, |change| write(change))
+        parallel::map(changes, waiting, |change| change.after.len(), |change| write(change))
     }
 
     /// Puts a backup in the file's place. What was there is backed up in turn.
