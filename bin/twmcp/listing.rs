@@ -54,14 +54,22 @@ pub fn profiles(args: &Args) -> cli::Result {
     print(args, &["Profile", "Servers"], rows.collect())
 }
 
-pub fn load(args: &Args) -> cli::Result<Option<Config>> {
+pub fn warn_of_faults(args: &Args) -> cli::Result {
+    if let Some(config) = load(args)? {
+        server_types(&config);
+        Roster::new(Some(&config), side(args)?).err().into_iter().for_each(warn);
+    }
+    Ok(())
+}
+
+fn load(args: &Args) -> cli::Result<Option<Config>> {
     let config = Config::load(&config_path(args)?).map_err(warn).ok();
     config.iter().filter_map(|config| config.dotenv().err()).for_each(warn);
     Ok(config)
 }
 
 /// Warns of each server that has a fault.
-pub fn server_types(config: &Config) -> Vec<(String, &'static str)> {
+fn server_types(config: &Config) -> Vec<(String, &'static str)> {
     let kind = |name| {
         config.unexpanded(name, None).map_err(warn).map_or("invalid", |it| it.connection.kind())
     };

@@ -43,9 +43,7 @@ fn edit(args: &Args) -> cli::Result {
         cli::note(format_args!("Created: {}", shown(&path)));
     }
     let status = edit::open(&path)?;
-    if let Some(config) = listing::load(args)? {
-        listing::server_types(&config);
-    }
+    listing::warn_of_faults(args)?;
     Err(Failure::Exit(status))
 }
 

@@ -46,7 +46,7 @@ fn scattered_servers_become_one_config() {
     );
     assert_eq!(
         world.read(DOTENV),
-        "GITHUB_TOKEN=planted-1\nGITHUB_GITHUB_TOKEN=planted-2\nWEB_TOKEN='planted $3'\n"
+        "GITHUB_TOKEN=planted-1\nGITHUB_TOKEN_2=planted-2\nWEB_TOKEN='planted $3'\n"
     );
     assert_eq!(world.mode(DOTENV), 0o600);
 
@@ -237,4 +237,26 @@ fn of_an_agents_two_files_the_one_that_is_compiled_counts() {
     world.write(".cursor/mcp.json", r#"{"mcpServers": {"a": {"command": "user"}}}"#);
     world.ok("import");
     assert_eq!(world.preview("cursor")["a"]["command"], "user");
+}
+
+#[test]
+fn forms_that_only_one_agent_takes_become_ones_that_all_do() {
+    let world = World::default();
+    let servers = json!({
+        "line": {"command": "npx -y pkg", "args": ["last"]},
+        "path": {"command": "/opt/My Tools/run"},
+        "zed": {"command": {"path": "node", "args": ["a.js"]}},
+        "wiki": {"url": "https://h", "headers": {"WIKI_API_KEY": "k"}},
+    });
+    world.write("project/.cursor/mcp.json", json!({"mcpServers": servers}).to_string());
+    assert_has(&world.ok("import").stderr, &["`twmcp import cursor` reads .cursor/mcp.json"]);
+    world.ok("import cursor");
+    let compiled = world.preview("claude-code");
+    assert_eq!(
+        compiled["line"],
+        json!({"type": "stdio", "command": "npx", "args": ["-y", "pkg", "last"]})
+    );
+    assert_eq!(compiled["path"]["command"], "/opt/My Tools/run");
+    assert_eq!(compiled["zed"], json!({"type": "stdio", "command": "node", "args": ["a.js"]}));
+    assert_eq!(world.read(DOTENV), "WIKI_API_KEY=k\n");
 }

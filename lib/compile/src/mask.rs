@@ -23,9 +23,10 @@ pub struct Known(Vec<String>);
 
 impl Known {
     pub fn new(secrets: &[String]) -> Known {
+        let mut spellings = BTreeSet::new();
         // A `$` may have been written `\$`.
-        let spellings = secrets.iter().flat_map(|it| [it.clone(), it.replace('$', r"\$")]);
-        Known(BTreeSet::from_iter(spellings).into_iter().collect())
+        spellings.extend(secrets.iter().flat_map(|it| [it.clone(), it.replace('$', r"\$")]));
+        Known(spellings.into_iter().collect())
     }
 
     /// The length of the longest secret that `text` starts with.

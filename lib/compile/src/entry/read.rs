@@ -26,10 +26,13 @@ struct Fields(Map);
 
 pub fn read(name: &str, entry: &Value, shape: &Shape) -> Result<Reading, String> {
     let mut fields = Fields(entry.as_object().ok_or("it is not an object")?.clone());
-    for wrapper in ["transport", "requestInit"] {
+    for wrapper in ["transport", "requestInit", "command"] {
         if let Some(Value::Object(inner)) = fields.0.get(wrapper).cloned() {
             fields.0.shift_remove(wrapper);
-            fields.0.extend(inner);
+            // Zed used to write `"command": {"path": …, "args": …}`.
+            let is_program = |key: &str| wrapper == "command" && key == "path";
+            let name = |key: String| if is_program(&key) { wrapper.into() } else { key };
+            fields.0.extend(inner.into_iter().map(|(key, value)| (name(key), value)));
         }
     }
     let kind = fields.text(&["type", "transport"])?.unwrap_or_default().to_lowercase();

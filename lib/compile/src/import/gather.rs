@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use config::{Connection, files, gateway};
+use config::{Connection, Process, files, gateway};
 use serde_json::Value;
 
 use super::source;
@@ -54,6 +54,7 @@ pub fn gather(roster: &Roster, operands: &[String], notes: &mut Notes) -> Result
         Gatherer { roster, gathered: Gathered::default(), record, gateway_token, notes };
     if operands.is_empty() {
         roster.all().into_iter().try_for_each(|agent| gatherer.agent(agent))?;
+        gatherer.mention_unread_files();
     }
     for operand in operands {
         let path = Path::new(operand);
@@ -91,6 +92,20 @@ impl Gatherer<'_> {
         Ok(())
     }
 
+    /// A project may have the file of an agent that is not installed, or runs on the Windows side.
+    fn mention_unread_files(&mut self) {
+        let agents = self.roster.agents().iter().filter(|it| it.settings.enabled != Some(false));
+        for agent in agents.filter(|agent| !self.roster.is_in_all(agent)) {
+            let (name, sources) = (agent.name(), self.roster.sources(agent).unwrap_or_default());
+            let is_unread = |path: &&PathBuf| {
+                path.exists() && real_path(path).is_ok_and(|it| !self.gathered.files.contains(&it))
+            };
+            if let Some(file) = sources.iter().find(is_unread).map(|path| shown(path)) {
+                self.notes.say(format!("{name} was not found; `twmcp import {name}` reads {file}"));
+            }
+        }
+    }
+
     fn file(
         &mut self,
         path: &Path,
@@ -110,7 +125,8 @@ impl Gatherer<'_> {
             if written.get(&name).is_some_and(|it| it.0 == print()) {
                 continue;
             }
-            let reading = entry::read(&name, &entry, shape).and_then(expressible);
+            let reading =
+                entry::read(&name, &entry, shape).map(split_command).and_then(expressible);
             match &reading {
                 Ok(reading) if self.points_at_us(&reading.server.connection) => continue,
                 Ok(reading) => reading.unknown.keys().for_each(|key| {
@@ -160,6 +176,21 @@ impl Gatherer<'_> {
 fn has_effect((key, value): (&String, &Value)) -> bool {
     let is_empty = value.is_null() || value.as_array().is_some_and(Vec::is_empty);
     !is_empty && !LABELS.contains(&key.as_str())
+}
+
+/// Some agents take `"command": "npx -y server"`, and the others would look for a program of that
+/// name. A path may hold blanks, and quotes are for a shell to read, so those stay whole.
+fn split_command(mut reading: Reading) -> Reading {
+    if let Connection::Stdio(Process { command, args, .. }) = &mut reading.server.connection
+        && let Some((program, rest)) = command.split_once(' ')
+        && !program.is_empty()
+        && program.bytes().all(|byte| byte.is_ascii_alphanumeric())
+        && !rest.contains(['"', '\'', '\\', '$', '&', '|', ';', '<', '>'])
+    {
+        args.splice(..0, rest.split_whitespace().map(str::to_owned));
+        *command = program.into();
+    }
+    reading
 }
 
 /// One server that the config would reject must not stop every later compile.

@@ -14,6 +14,8 @@ pub struct Vault<'a> {
     /// Names that the agents' entries refer to, and so are taken as well; with their defaults.
     referred: BTreeMap<String, HashSet<Option<String>>>,
     values: HashMap<String, String>,
+    /// For a name that several credentials want, the variable that each got.
+    numbered: HashMap<String, HashMap<String, String>>,
     /// The variables that this made, in order.
     pub new: Vec<(String, String)>,
 }
@@ -140,8 +142,14 @@ impl<'a> Vault<'a> {
         value: &str,
     ) -> String {
         let label = if label.eq_ignore_ascii_case("authorization") { "token" } else { label };
-        let long = identifier(&format!("{owner}_{label}"));
-        let numbered = (2..).map(|number| format!("{long}_{number}"));
+        let repeats_owner = identifier(label).starts_with(&(identifier(owner) + "_"));
+        let long =
+            identifier(&if repeats_owner { label.into() } else { format!("{owner}_{label}") });
+        let earlier = self.numbered.entry(long.clone()).or_default();
+        if let Some(name) = earlier.get(value) {
+            return name.clone();
+        }
+        let numbered = (earlier.len().max(1) + 1..).map(|number| format!("{long}_{number}"));
         for name in own_name.map(identifier).into_iter().chain([long.clone()]).chain(numbered) {
             let in_dotenv = self.config.and_then(|config| config.dotenv().ok()?.get(&name));
             let in_shell = self.config.and_then(|_| std::env::var(&name).ok());
@@ -155,6 +163,9 @@ impl<'a> Vault<'a> {
                     continue;
                 }
                 self.store(&name, value);
+            }
+            if name.starts_with(&long) {
+                self.numbered.entry(long.clone()).or_default().insert(value.into(), name.clone());
             }
             return name;
         }

@@ -24,10 +24,10 @@ impl Hidden {
     /// `None` unless some agent's row says that `path` is its second file.
     pub fn by(path: &Path, is_new: bool) -> Result<Option<Hidden>> {
         let mut rows = ROWS.iter().filter_map(|row| Some((row.name, row.companion.as_ref()?)));
-        let Some((reader, companion)) = rows.find(|(_, it)| Path::new(it.path) == path) else {
+        let Some((reader, companion)) = rows.find(|(_, it)| path.ends_with(it.path)) else {
             return Ok(None);
         };
-        let (other, shape) = (Path::new(companion.hides), &companion.shape);
+        let (other, shape) = (&path.with_file_name(companion.hides), &companion.shape);
         let text = if is_new && other.exists() { files::read_text(other)? } else { String::new() };
         let document = Document::parse(other, &text, shape.syntax, shape.key).map_err(|error| {
             format!("{error}; a new {} would hide this file from Copilot CLI", companion.path)
