@@ -60,6 +60,9 @@ fn logout_revokes_and_holds_in_running_processes() {
 
 #[test]
 fn a_configured_client_keeps_its_port_scopes_and_secret() {
+    // Below the ports that the system hands out, so that no other test can take it meanwhile.
+    let first = 10_000 + (process::id() % 20_000) as u16;
+    let spare = (first..).find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap();
     let world = World::new();
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let configure = |port: u16| {
@@ -74,10 +77,7 @@ fn a_configured_client_keeps_its_port_scopes_and_secret() {
         "{run:?}"
     );
 
-    // Below the ports that the system hands out, so that no other test can take it meanwhile.
-    let first = 10_000 + (process::id() % 20_000) as u16;
-    let is_free = |port: &u16| TcpStream::connect(("127.0.0.1", *port)).is_err();
-    let port = configure((first..).find(is_free).unwrap());
+    let port = configure(spare);
     world.login(&["docs", "--scope", "extra"]).exits(0);
     let request = query(&world.tab(0));
     assert_eq!(request["redirect_uri"], format!("http://127.0.0.1:{port}/callback"));
