@@ -145,8 +145,10 @@ fn nothing_outside_the_pack_is_served() {
 }
 
 #[test]
-fn a_named_pack_must_exist() {
+fn a_named_pack_may_start_with_a_tilde_and_must_exist() {
     let home = Sandbox::default();
+    home.write("pack/skills/mine.md", "Mine");
+    assert_eq!(Personas::start(&home, &[("PERSONAS_DIR", "~/pack")]).names(), ["mine"]);
     let run = Run::of(home.command(WMCP).args(["serve", "personas"]).env("PERSONAS_DIR", "gone"));
     assert!(run.exits(1).stderr.contains("gone"));
 }

@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 
+use config::paths::untilde;
+
 use crate::clock::parse_time;
 use crate::container::Container;
 use crate::imds::Imds;
 use crate::login::Login;
 use crate::process::Process;
-use crate::profiles::{Files, Section, path};
+use crate::profiles::{Files, Section};
 use crate::services::Services;
 use crate::sso::Sso;
 use crate::sts::Role;
@@ -40,7 +42,7 @@ impl Source {
         }
         match variable("AWS_WEB_IDENTITY_TOKEN_FILE") {
             Some(file) => {
-                Ok(Source::WebIdentity { role: Role::from_env()?, token_file: path(file) })
+                Ok(Source::WebIdentity { role: Role::from_env()?, token_file: untilde(&file) })
             }
             None => Source::of_profile(files, profile, absent),
         }
@@ -102,7 +104,10 @@ fn follow(files: &Files, profile: &Section, visited: &mut Vec<String>) -> Result
     } else if let Some(name) = profile.get("credential_source") {
         Some(credential_source(profile, &name)?)
     } else if let Some(file) = profile.get("web_identity_token_file") {
-        return Ok(Some(Source::WebIdentity { role: Role::of(profile)?, token_file: path(file) }));
+        return Ok(Some(Source::WebIdentity {
+            role: Role::of(profile)?,
+            token_file: untilde(&file),
+        }));
     } else {
         sign_in(files, profile)?
     };

@@ -3,9 +3,10 @@
 use std::net::{IpAddr, Ipv6Addr, ToSocketAddrs};
 use std::time::Duration;
 
+use config::paths::untilde;
 use ureq::http::{Request, Uri};
 
-use crate::profiles::{path, read_token};
+use crate::profiles::read_token;
 use crate::reply::Reply;
 use crate::services::Services;
 use crate::{Credentials, Result, variable};
@@ -45,7 +46,7 @@ impl Container {
             }
         };
         let token = match variable("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE") {
-            Some(file) => Some(read_token(&path(file))?),
+            Some(file) => Some(read_token(&untilde(&file))?),
             None => variable("AWS_CONTAINER_AUTHORIZATION_TOKEN"),
         };
         let mut request = Request::get(&self.url).header("accept", "application/json");

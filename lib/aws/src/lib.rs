@@ -25,7 +25,6 @@ use std::time::Duration;
 
 pub use aws_credential_types::Credentials;
 pub use clock::{Clock, rfc3339};
-pub use profiles::path;
 pub use provider::Provider;
 pub use sign::{Request, Signer};
 

@@ -3,6 +3,7 @@
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
+use config::paths::untilde;
 use ring::digest::SHA256;
 use ring::rand::{self, SystemRandom};
 use ring::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair, KeyPair};
@@ -10,7 +11,7 @@ use serde_json::json;
 use ureq::http::Request;
 
 use crate::clock::rfc3339;
-use crate::profiles::{Section, in_home, path};
+use crate::profiles::{Section, in_home};
 use crate::reply::Document;
 use crate::services::{Service, Services};
 use crate::token_cache::TokenCache;
@@ -32,7 +33,7 @@ impl Login {
     }
 
     pub fn fetch(&self, services: &Services) -> Result<Credentials> {
-        let folder = variable("AWS_LOGIN_CACHE_DIRECTORY").map(path);
+        let folder = variable("AWS_LOGIN_CACHE_DIRECTORY").as_deref().map(untilde);
         let folder = folder.unwrap_or_else(|| in_home(".aws/login/cache"));
         let cache = TokenCache::new(&folder, &SHA256, &self.session, "aws login", &self.profile);
         let login = cache.fresh(

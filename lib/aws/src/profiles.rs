@@ -5,6 +5,8 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use config::paths::untilde;
+
 use crate::ini::{self, Sections, Settings};
 use crate::{Result, variable};
 
@@ -58,7 +60,8 @@ impl Section {
 
 impl Files {
     pub fn load() -> Result<Files> {
-        let located = |name, default| variable(name).map_or_else(|| in_home(default), path);
+        let located =
+            |name, default| variable(name).map_or_else(|| in_home(default), |path| untilde(&path));
         let (first, config) = read(&located("AWS_CONFIG_FILE", ".aws/config"))?;
         let (second, credentials) =
             read(&located("AWS_SHARED_CREDENTIALS_FILE", ".aws/credentials"))?;
@@ -148,11 +151,6 @@ fn read(path: &Path) -> Result<(String, Sections)> {
 /// Without `HOME`, as some clients start us, the user database names the folder.
 pub fn in_home(relative: &str) -> PathBuf {
     env::home_dir().unwrap_or_else(|| "/nonexistent".into()).join(relative)
-}
-
-/// A path from a setting. No shell has expanded the `~` of one in a file or an agent's config.
-pub fn path(setting: String) -> PathBuf {
-    setting.strip_prefix("~/").map_or_else(|| PathBuf::from(&setting), in_home)
 }
 
 /// The token in a file that another program keeps fresh.

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use config::paths::untilde;
 use serde_json::Value;
 use ureq::http::request::Builder;
 use ureq::{Agent, AsSendBody};
 
-use crate::profiles::{Files, Section, path};
+use crate::profiles::{Files, Section};
 use crate::reply::Reply;
 use crate::{Clock, Result, variable};
 
@@ -65,7 +66,7 @@ impl Services<'_> {
     }
 
     pub fn agent(&self) -> Agent {
-        net::agent_trusting(self.profile.setting("ca_bundle").map(path))
+        net::agent_trusting(self.profile.setting("ca_bundle").as_deref().map(untilde))
     }
 
     pub fn send(&self, request: Builder, body: impl AsSendBody) -> Result<Reply> {

@@ -28,7 +28,7 @@ impl Tokens {
             Some(value.to_string_lossy().into_owned())
         };
         if let Some(path) = given("TWISP_MCP_TOKEN_FILE") {
-            return Tokens::File(aws::path(path.trim().to_owned()));
+            return Tokens::File(config::paths::untilde(path.trim()));
         }
         if let Some(token) = given("TWISP_MCP_BEARER_TOKEN") {
             return Tokens::Fixed(

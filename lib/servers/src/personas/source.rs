@@ -48,7 +48,9 @@ pub struct Current(Arc<Mutex<Arc<Pack>>>);
 impl Current {
     /// Follows `named`, or else `./prompts`, with the samples in its place while it is absent.
     pub fn follow(named: Option<&Path>, events: Events) -> Result<Current, String> {
-        let root = named.unwrap_or(Path::new(DEFAULT_FOLDER)).to_owned();
+        let root = named.unwrap_or(Path::new(DEFAULT_FOLDER));
+        // No shell has expanded a `~` in an agent's config or a `.env` file.
+        let root = root.to_str().map_or(root.into(), config::paths::untilde);
         if named.is_some() {
             root.read_dir()
                 .map_err(|cause| format!("the prompt pack {}: {cause}", root.display()))?;
