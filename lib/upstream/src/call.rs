@@ -71,7 +71,7 @@ impl Call {
         link.request(
             id,
             encode::request(id, request, &patch),
-            Envelope { method: request.method.clone(), mirrored },
+            Envelope { method: &request.method, mirrored },
         );
         let notify_on_cancel = !opens && !closing_cancels;
         let router = router.clone();

@@ -1,5 +1,6 @@
 //! Opens a connection: finds the server's transport and era, and shakes hands where that is due.
 
+use std::borrow::Cow;
 use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -7,10 +8,9 @@ use std::time::{Duration, Instant};
 
 use mcp::mirror::Mirrors;
 use mcp::{
-    Client, Context, Description, Error, Object, Outcome, Raw, Request, Revision, encode, meta,
-    method,
+    Client, Context, Description, Error, Object, Outcome, Request, Revision, encode, meta, method,
 };
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::call::{Call, Stateless, too_late};
 use crate::child::Child;
@@ -189,8 +189,8 @@ impl Opener<'_> {
                 "protocolVersion",
                 self.home.options.revision.unwrap_or(Revision::LAST_HANDSHAKE).name(),
             )
-            .with("capabilities", &capabilities(&client))
-            .with("clientInfo", &client_info(self.home, &client));
+            .with("capabilities", &without_tasks(&client.capabilities))
+            .with("clientInfo", self.home.client_info(&client));
         let call = Call::start(
             router,
             &Request::new(method::INITIALIZE, params),
@@ -233,7 +233,7 @@ impl Opener<'_> {
         let capabilities = result.get("capabilities").unwrap_or_default();
         Description {
             info: in_meta.or_else(|| result.get("serverInfo")).unwrap_or_else(unnamed),
-            capabilities: serde_json::to_value(without_tasks(capabilities)).unwrap_or(Value::Null),
+            capabilities: serde_json::to_value(without_tasks(&capabilities)).unwrap_or(Value::Null),
             instructions: result.get("instructions"),
         }
     }
@@ -252,26 +252,17 @@ fn includes_stateless(versions: Vec<String>) -> bool {
 pub fn stateless_meta(home: &Home, client: &Client) -> Object {
     Object::new()
         .with(meta::VERSION, Revision::STATELESS.name())
-        .with(meta::CLIENT_CAPABILITIES, &capabilities(client))
-        .with(meta::CLIENT_INFO, &client_info(home, client))
-}
-
-fn client_info(home: &Home, client: &Client) -> Raw {
-    let ours = |name| mcp::raw(&json!({ "name": name, "version": env!("CARGO_PKG_VERSION") }));
-    home.options
-        .client_name
-        .map(ours)
-        .or_else(|| client.info.clone())
-        .unwrap_or_else(|| ours("wmcp"))
-}
-
-fn capabilities(client: &Client) -> Object {
-    without_tasks(client.capabilities.clone())
+        .with(meta::CLIENT_CAPABILITIES, &without_tasks(&client.capabilities))
+        .with(meta::CLIENT_INFO, home.client_info(client))
 }
 
 /// Tasks differ between the eras beyond translation, so neither side is told of them.
-fn without_tasks(mut capabilities: Object) -> Object {
+fn without_tasks(capabilities: &Object) -> Cow<'_, Object> {
+    if !capabilities.has("tasks") && !capabilities.has("extensions") {
+        return Cow::Borrowed(capabilities);
+    }
+    let mut capabilities = capabilities.clone();
     capabilities.remove("tasks");
     capabilities.edit("extensions", |extensions| drop(extensions.remove(TASKS_EXTENSION)));
-    capabilities
+    Cow::Owned(capabilities)
 }

@@ -1,11 +1,11 @@
 //! What all connections to one server have in common.
 
 use std::collections::HashSet;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
 use mcp::sync::Lock;
-use mcp::{Client, Context, Events, Object, Peer, Request};
+use mcp::{Client, Context, Events, Object, Peer, Raw, Request};
 use serde_json::json;
 
 use crate::call::{Subject, subject};
@@ -26,10 +26,12 @@ pub struct Home {
     pub target: Target,
     pub options: Options,
     pub events: Events,
+    /// Our own `clientInfo`.
+    info: Raw,
     pub fell_back_to_sse: AtomicBool,
     pub logs_between_calls: AtomicBool,
     pub asks_between_calls: AtomicBool,
-    roots_habit: Mutex<Habit>,
+    roots_habit: AtomicU8,
     /// The calls in which stateless clients were asked for their roots, while that is rare.
     wanted_roots: Mutex<HashSet<Subject>>,
     /// The one client, where the server is not shared.
@@ -38,14 +40,16 @@ pub struct Home {
 
 impl Home {
     pub fn new(target: Target, options: Options) -> Home {
+        let name = options.client_name.unwrap_or("wmcp");
         Home {
+            info: mcp::raw(&json!({ "name": name, "version": env!("CARGO_PKG_VERSION") })),
             target,
             options,
             events: Events::default(),
             fell_back_to_sse: AtomicBool::new(false),
             logs_between_calls: AtomicBool::new(false),
             asks_between_calls: AtomicBool::new(false),
-            roots_habit: Mutex::default(),
+            roots_habit: AtomicU8::new(Habit::Never as u8),
             wanted_roots: Mutex::default(),
             sole_client: Mutex::default(),
         }
@@ -69,6 +73,10 @@ impl Home {
         })
     }
 
+    pub fn client_info<'a>(&'a self, client: &'a Client) -> &'a Raw {
+        client.info.as_ref().filter(|_| self.options.client_name.is_none()).unwrap_or(&self.info)
+    }
+
     pub fn sole_session(&self) -> Option<(Arc<Client>, Arc<dyn Peer>)> {
         let client = self.sole_client.locked().clone()?;
         let session = client.session.as_ref()?.upgrade()?;
@@ -76,12 +84,11 @@ impl Home {
     }
 
     pub fn roots_habit(&self) -> Habit {
-        *self.roots_habit.locked()
+        Habit::ALL[usize::from(self.roots_habit.load(SeqCst))]
     }
 
     pub fn note_roots_habit(&self, seen: Habit) {
-        let mut habit = self.roots_habit.locked();
-        *habit = seen.max(*habit);
+        self.roots_habit.fetch_max(seen as u8, SeqCst);
     }
 
     /// Roots that are wanted twice in the same kind of call are in regular use.

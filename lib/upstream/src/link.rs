@@ -39,8 +39,8 @@ pub trait Link: Send + Sync {
 }
 
 /// What HTTP needs to know about a request.
-pub struct Envelope {
-    pub method: String,
+pub struct Envelope<'a> {
+    pub method: &'a str,
     /// `Some` in the stateless era.
     pub mirrored: Option<Vec<(String, String)>>,
 }

@@ -18,16 +18,20 @@ pub const KEY: &str = "roots";
 const TIME_TO_ASK: Duration = Duration::from_secs(3);
 const TIME_TO_APPLY: Duration = Duration::from_millis(100);
 
-/// When a server has been seen to ask for roots.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+/// When a server has been seen to ask for roots. A later habit supersedes an earlier one.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Habit {
-    #[default]
     Never,
     /// Only after it had answered other calls without them.
     Rarely,
     DuringCalls,
     /// Outside any call, so it wants them before it works.
     Unprompted,
+}
+
+impl Habit {
+    pub const ALL: [Habit; 4] =
+        [Habit::Never, Habit::Rarely, Habit::DuringCalls, Habit::Unprompted];
 }
 
 #[derive(Clone, PartialEq, Eq)]

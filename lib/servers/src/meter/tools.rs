@@ -1,5 +1,6 @@
 //! A server's tools, as seen in the lists and calls that pass by.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
@@ -49,16 +50,17 @@ struct Definition {
 impl Tools {
     /// Only a list or a success shows that a tool exists, so names that a client makes up get no row.
     pub fn count(&self, call: &Request, ending: Ending) {
-        let Ok(name) = call.text("name") else { return };
+        let plain = call.params.get::<&str>("name").map(Cow::Borrowed);
+        let Some(name) = plain.or_else(|| call.params.get("name")) else { return };
         let add = |row: &Row| {
             row.calls.fetch_add(1, Relaxed);
             if ending.is_failure() {
                 row.errors.fetch_add(1, Relaxed);
             }
         };
-        let has_row = self.table().rows.get(&name).map(add).is_some();
+        let has_row = self.table().rows.get(&*name).map(add).is_some();
         if !has_row && ending == Ending::Success {
-            self.table_mut().row(name).inspect(|row| add(row));
+            self.table_mut().row(name.into_owned()).inspect(|row| add(row));
         }
     }
 

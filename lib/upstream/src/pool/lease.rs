@@ -39,16 +39,15 @@ impl Pool {
     ) -> Result<Lease, Error> {
         self.home.meet(context);
         let hold = self.take_seat(roots, request, context)?;
-        if hold.promise.peek().is_none() {
+        let mut kept = hold.promise.peek().clone();
+        if kept.is_none() {
             let promise = Arc::downgrade(&hold.promise);
             context.cancel.on_cancel(move || {
                 promise.upgrade().iter().for_each(|promise| promise.change(|_| ()))
             });
+            let is_over = |kept: &Option<_>| kept.is_some() || context.cancel.is_cancelled();
+            kept.clone_from(&hold.promise.wait(context.deadline, is_over));
         }
-        let kept = hold
-            .promise
-            .wait(context.deadline, |kept| kept.is_some() || context.cancel.is_cancelled())
-            .clone();
         match kept {
             _ if context.cancel.is_cancelled() => Err(Error::cancelled()),
             Some(connection) => Ok(Lease { connection: connection?, hold }),

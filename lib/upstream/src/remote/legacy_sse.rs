@@ -90,9 +90,9 @@ impl LegacySse {
 
 impl Link for Arc<LegacySse> {
     fn request(&self, id: u64, json: Vec<u8>, about: Envelope) {
-        let this = self.clone();
+        let (this, method) = (self.clone(), about.method.to_owned());
         let deliver = move || {
-            if let Err(failure) = this.deliver(Errand::post(&about.method, &json)) {
+            if let Err(failure) = this.deliver(Errand::post(&method, &json)) {
                 this.router.end(id, Err(failure));
             }
         };

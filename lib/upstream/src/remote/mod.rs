@@ -3,6 +3,7 @@
 mod http;
 mod legacy_sse;
 mod streamable;
+mod url;
 
 use std::sync::Arc;
 

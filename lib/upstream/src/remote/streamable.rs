@@ -61,7 +61,7 @@ impl Streamable {
 
     /// Succeeds once the reply has gone to the router, or nobody waits for it.
     fn exchange(&self, id: u64, json: Vec<u8>, about: Envelope) -> Result<(), Refusal> {
-        let mut errand = Errand::post(&about.method, &json);
+        let mut errand = Errand::post(about.method, &json);
         if let Some(mirrored) = about.mirrored {
             errand = errand.header(VERSION_HEADER, Revision::STATELESS.name());
             errand.headers.extend(mirrored);
@@ -207,7 +207,9 @@ impl Link for Arc<Streamable> {
     fn request(&self, id: u64, json: Vec<u8>, about: Envelope) {
         let (this, abort) = (self.clone(), Abort::default());
         self.streams.locked().insert(id, abort.clone());
+        let (method, mirrored) = (about.method.to_owned(), about.mirrored);
         let exchange = move || {
+            let about = Envelope { method: &method, mirrored };
             if let Err(refusal) = abort.watch(|| this.exchange(id, json, about))
                 && this.router.is_awaited(id)
             {

@@ -4,6 +4,7 @@ mod owner;
 mod questions;
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -46,19 +47,19 @@ pub enum Event {
 pub struct Router {
     pub home: Arc<Home>,
     state: Mutex<State>,
+    retired: AtomicBool,
+    /// Whether the latest call began after the one before it had ended.
+    last_was_alone: AtomicBool,
     lookout: Lookout,
 }
 
 #[derive(Default)]
 struct State {
     link: Option<Arc<dyn Link>>,
-    retired: bool,
     closed: Option<Error>,
     /// `None` until the greeting has succeeded.
     revision: Option<Revision>,
     last_id: u64,
-    /// Whether the latest call began after the one before it had ended.
-    last_was_alone: bool,
     calls: BTreeMap<u64, Pending>,
     served: Served,
     questions: HashMap<Id, OpenQuestion>,
@@ -83,11 +84,9 @@ impl Router {
         home: &Arc<Home>,
         connect: impl FnOnce(&Arc<Router>) -> Result<Arc<dyn Link>, Error>,
     ) -> Result<Arc<Router>, Error> {
-        let router = Arc::new(Router {
-            home: home.clone(),
-            state: Mutex::default(),
-            lookout: Lookout::default(),
-        });
+        let (state, retired, last_was_alone, lookout) = Default::default();
+        let router =
+            Arc::new(Router { home: home.clone(), state, retired, last_was_alone, lookout });
         shutdown::enrol(&router)?;
         let link = connect(&router)?;
         let mut state = router.state.locked();
@@ -109,7 +108,7 @@ impl Router {
     }
 
     pub fn is_open(&self) -> bool {
-        !self.state.locked().retired
+        !self.retired.load(Relaxed)
     }
 
     pub fn cause_of_close(&self) -> Option<Error> {
@@ -118,13 +117,13 @@ impl Router {
 
     /// Lets running calls finish, but sends new ones elsewhere.
     pub fn retire(&self) {
-        self.state.locked().retired = true;
+        self.retired.store(true, Relaxed);
     }
 
     pub fn close(&self, cause: Error) {
         let (link, questions) = {
             let mut state = self.state.locked();
-            state.retired = true;
+            self.retire();
             state.closed.get_or_insert_with(|| cause.clone());
             (state.link.take(), std::mem::take(&mut state.questions))
         };
@@ -152,7 +151,7 @@ impl Router {
     ) -> Result<(u64, Arc<dyn Link>), Failure> {
         let mut state = self.state.locked();
         let link = state.link().map_err(|error| Failure { kind: Kind::NotRun, error })?;
-        state.last_was_alone = !state.calls.contains_key(&state.last_id);
+        self.last_was_alone.store(!state.calls.contains_key(&state.last_id), Relaxed);
         state.last_id += 1;
         let id = state.last_id;
         let call = Pending {
@@ -177,7 +176,7 @@ impl Router {
     /// A call's next event. Many calls at once keep the processor awake by themselves.
     pub fn next_event(&self, events: &Mailbox<Event>, deadline: Option<Instant>) -> Option<Event> {
         let sleep = || events.pop(deadline);
-        if self.state.locked().last_was_alone {
+        if self.last_was_alone.load(Relaxed) {
             self.lookout.wait(|| events.try_pop(), sleep)
         } else {
             sleep()
@@ -191,8 +190,10 @@ impl Router {
     pub fn end(&self, id: u64, ended: Result<Outcome, Failure>) {
         let mut state = self.state.locked();
         // During the greeting, refusals are how we find out what the server speaks.
-        if let (Err(failure), Some(_)) = (&ended, state.revision) {
-            state.retired |= failure.kind == Kind::Unknown || !self.home.options.resend;
+        if let (Err(failure), Some(_)) = (&ended, state.revision)
+            && (failure.kind == Kind::Unknown || !self.home.options.resend)
+        {
+            self.retire();
         }
         let call = state.calls.remove(&id);
         drop(state);
