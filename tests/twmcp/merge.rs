@@ -188,6 +188,15 @@ fn a_file_that_does_not_parse_is_left_alone_and_stops_no_other() {
 }
 
 #[test]
+fn no_toml_value_passes_for_a_missing_table() {
+    for value in ["nan", "99999999999999999999", "1979-05-27"] {
+        let world = World::new(A);
+        world.write("project/.codex/config.toml", format!("mcp_servers = {value}"));
+        assert_has(&world.fails("compile codex"), &["must map names to servers"]);
+    }
+}
+
+#[test]
 fn the_first_releases_state_still_opens() {
     let world = World::new(A);
     let home = world.home().canonicalize().unwrap();

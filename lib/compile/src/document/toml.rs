@@ -23,12 +23,17 @@ fn node<'a>(text: &str, value: Spanned<DeValue<'a>>) -> Node<'a> {
     let literal = |value: Value| Data::Literal(value.to_string().into());
     let data = match value.into_inner() {
         DeValue::String(text) => Data::Text(text),
-        DeValue::Datetime(_) => Data::Text(text[span.clone()].to_owned().into()),
-        DeValue::Integer(it) => literal(i64::from_str_radix(it.as_str(), it.radix()).ok().into()),
-        DeValue::Float(number) => literal(number.as_str().parse().unwrap_or_default()),
+        DeValue::Integer(it) if let Ok(number) = i64::from_str_radix(it.as_str(), it.radix()) => {
+            literal(number.into())
+        }
+        DeValue::Float(it) if let Ok(number) = it.as_str().parse() => {
+            literal(Value::Number(number))
+        }
         DeValue::Boolean(flag) => literal(flag.into()),
         DeValue::Array(items) => Data::List(items.into_iter().map(|it| node(text, it)).collect()),
         DeValue::Table(table) => Data::Table(fields(text, table)),
+        // What JSON has no value for, such as a date or `nan`.
+        _ => Data::Text(text[span.clone()].to_owned().into()),
     };
     // A table with neither brackets nor a header has the span of its key.
     let form = match (&data, text.as_bytes()[span.start]) {
