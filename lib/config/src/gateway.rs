@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use ring::rand::{SystemRandom, generate};
 
 use crate::files::{self, Access, Staged};
-use crate::paths;
+use crate::{paths, text};
 
 pub const DEFAULT_PORT: u16 = 8820;
 
@@ -40,7 +40,7 @@ pub fn token() -> io::Result<String> {
         files::prepare_state_dir()?;
         let random = generate::<[u8; 32]>(&SystemRandom::new());
         let random = random.map_err(|_| io::Error::other("the system gave no randomness"))?;
-        let token: String = random.expose().iter().map(|byte| format!("{byte:02x}")).collect();
+        let token = text::hex(&random.expose());
         match Staged::new(&token_path()?, format!("{token}\n").as_bytes(), Access::Private)?
             .create()
         {

@@ -11,6 +11,7 @@ pub mod hash;
 pub mod paths;
 pub mod secret;
 pub mod template;
+pub mod text;
 
 mod definition;
 mod resolve;

@@ -1,5 +1,6 @@
 //! The plan for one file.
 
+use config::text::shell_word;
 use serde_json::value::RawValue;
 
 use super::claims::Claims;
@@ -92,13 +93,13 @@ impl Context<'_> {
     }
 
     fn undo(&self, agent: &str) -> String {
-        let mut command = format!("twmcp restore {agent}");
+        let mut command = format!("twmcp restore {}", shell_word(agent));
         command.extend(self.request.scope.map(|scope| format!(" --scope {scope}")));
         if !self.roster.side.is_local() {
             command += " --windows";
         }
         if config::paths::default_config().is_ok_and(|usual| usual != self.config.path()) {
-            command += &format!(" --config {}", self.config.path().display());
+            command += &format!(" --config {}", shell_word(&self.config.path().to_string_lossy()));
         }
         format!(", which twmcp did not write; `{command}` brings the old file back")
     }

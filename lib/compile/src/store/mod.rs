@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use config::files::{self, Access, Staged};
+use config::text::shell_word;
 
 pub use backup::Backup;
 use record::Record;
@@ -132,7 +133,8 @@ impl Store {
                 let path = shown(&change.path);
                 format!(
                     "refusing to keep secrets in {path}: {problem}. \
-                     Untrack it with `git rm --cached {path}`{}",
+                     Untrack it with `git rm --cached {}`{}",
+                    shell_word(&change.path.to_string_lossy()),
                     change.ways_out
                 )
             })?;
