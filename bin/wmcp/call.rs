@@ -11,7 +11,8 @@ use crate::{inspect, terminal};
 pub fn run(args: &Args) -> cli::Result {
     let operands = args.operands()?;
     let arguments = arguments(operands.get(2).map_or("{}", String::as_str))?;
-    let outcome = inspect::inspector(args)?.call(&operands[1], &arguments);
+    let (inspector, tool) = (inspect::inspector(args)?, &operands[1]);
+    let outcome = inspector.call(tool, &arguments);
     let failed = Ending::of(&outcome) != Some(Ending::Success);
     let printed = match (outcome, args.has("json")) {
         (outcome, true) => {
@@ -19,7 +20,9 @@ pub fn run(args: &Args) -> cli::Result {
             cli::print(terminal::json(mcp::raw(&reply).get()))
         }
         (Ok(result), false) if failed => {
-            Err(format!("the tool failed: {}", readable(&result).trim_end()).into())
+            // The official SDKs report an unknown tool as that tool's error.
+            let suggestion = inspector.suggestion(tool);
+            Err(format!("the tool failed: {}{suggestion}", readable(&result).trim_end()).into())
         }
         (Ok(result), false) => cli::print(terminal::text(&readable(&result))),
         (Err(error), false) => Err(error.into()),

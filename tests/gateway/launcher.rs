@@ -60,7 +60,8 @@ fn mistakes_are_named() {
         env!("CARGO_BIN_EXE_wmcp")
     );
     let sandbox = configured(&format!("[servers.github]\ncommand = 'no-such-program'\n{looping}"));
-    let cases: [(&[&str], &str); 6] = [
+    let cases: [(&[&str], &str); 7] = [
+        (&["github", "--gateway", "localhost:1"], "as in http://localhost"),
         (&["githbu"], "did you mean 'github'"),
         (&["github"], "command not found: no-such-program"),
         (&["loop"], "starts itself"),

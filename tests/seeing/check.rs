@@ -75,6 +75,9 @@ fn a_child_that_fails_says_why() {
     let absent = failure("[servers.a]\ncommand = 'no-such-command'", &[]);
     assert_has(&absent, &["command not found: no-such-command", "install it"]);
 
+    let unsplit = failure("[servers.a]\ncommand = 'no-such-command -y'", &[]);
+    assert_has(&unsplit, &["the rest goes in `args`"]);
+
     let unset = failure("[servers.a]\ncommand = 'x'\nenv.KEY = '${NOT_SET}'", &[]);
     assert_has(&unset, &["config.toml:3", "NOT_SET is not set", "env_file"]);
 

@@ -108,6 +108,17 @@ fn every_kind_of_failure_exits_with_1() {
 }
 
 #[test]
+fn a_misspelt_tool_gets_a_suggestion_where_it_is_reported_as_a_tools_error() {
+    let result = json!({ "protocolVersion": "2025-11-25", "tools": [{ "name": "divide" }], "isError": true });
+    let server = StandIn::new(move |seen| {
+        Answer::json(json!({ "jsonrpc": "2.0", "id": seen.json()["id"], "result": result }))
+    });
+    let complaint = |tool| World::new("").wmcp(&["call", &server.url, tool]).exits(1).stderr;
+    assert_has(&complaint("divde"), &["did you mean 'divide'?"]);
+    assert!(!complaint("divide").contains("did you mean"));
+}
+
+#[test]
 fn arguments_are_optional_and_may_come_from_stdin() {
     let world = World::new("");
     assert_eq!(world.wmcp(&["call", "example", "ping"]).exits(0).stdout, "pong\n");

@@ -90,10 +90,9 @@ impl Address {
     }
 
     fn behind(&self, gateway: &str) -> Result<Server, String> {
-        if !gateway.parse().is_ok_and(|url| net::is_loopback(&url)) {
-            return Err(
-                "--gateway sends this machine's token, so its URL must be on localhost".into()
-            );
+        if !gateway.contains("://") || !gateway.parse().is_ok_and(|url| net::is_loopback(&url)) {
+            let rule = "so its URL must be on localhost, as in http://localhost:8820";
+            return Err(format!("--gateway sends this machine's token, {rule}"));
         }
         let url = config::gateway::url(gateway, &self.server, self.agent.as_deref());
         let token = config::gateway::token().map_err(|cause| cause.to_string())?;

@@ -84,7 +84,8 @@ impl Inspector {
         }
     }
 
-    fn suggestion(&self, tool: &str) -> String {
+    /// Names the nearest tool if there is none of this name, and is empty otherwise.
+    pub fn suggestion(&self, tool: &str) -> String {
         let names: Vec<String> =
             self.tools().iter().flatten().filter_map(|tool| tools::name_of(tool)).collect();
         if names.iter().any(|name| name == tool) {

@@ -51,6 +51,9 @@ pub fn start_failure(command: &Command, cause: &io::Error) -> String {
     let program = command.get_program().display();
     match (command.get_current_dir().filter(|folder| !folder.is_dir()), cause.kind()) {
         (Some(folder), _) => format!("the server's `cwd`, {}, is not a folder", folder.display()),
+        (None, ErrorKind::NotFound) if program.to_string().contains(' ') => format!(
+            "command not found: {program}; `command` is the program alone, and the rest goes in `args`"
+        ),
         (None, ErrorKind::NotFound) => {
             format!("command not found: {program}; install it, or give its full path in `command`")
         }
