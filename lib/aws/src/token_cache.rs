@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use config::files::{self, Access, Staged};
+use config::text::{hex, shell_word};
 use ring::digest::{Algorithm, digest};
 
 use crate::reply::Document;
@@ -25,14 +26,8 @@ impl TokenCache {
         command: &str,
         profile: &str,
     ) -> TokenCache {
-        let hash = digest(hash, key.as_bytes());
-        let name: String = hash.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
-        let plain = profile.chars().all(|c| c.is_alphanumeric() || "-_./@+".contains(c));
-        let argument = if plain {
-            profile.to_owned()
-        } else {
-            format!("'{}'", profile.replace('\'', r"'\''"))
-        };
+        let name = hex(digest(hash, key.as_bytes()).as_ref());
+        let argument = shell_word(profile);
         let expired = format!(
             "the login of the AWS profile {profile:?} is missing or has expired; \
              run `{command} --profile {argument}`"

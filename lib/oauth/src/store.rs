@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::path::PathBuf;
 
-use config::{files, paths};
+use config::{files, paths, text};
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 
@@ -43,7 +43,7 @@ impl Store {
         // A query may choose the tenant, so it counts; it may hold a key, so it is only hashed.
         let query = server.query.as_ref().map(|query| format!("?{query}")).unwrap_or_default();
         let hash = digest(&SHA256, (server.canonical() + &query).as_bytes());
-        let name: String = hash.as_ref()[..16].iter().map(|byte| format!("{byte:02x}")).collect();
+        let name = text::hex(&hash.as_ref()[..16]);
         let folder = paths::state_dir().map_err(|error| error.to_string())?.join("logins");
         Ok(Store { server, path: folder.join(name + ".json") })
     }

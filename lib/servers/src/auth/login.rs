@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use config::text::shell_word;
 use config::{Auth, Config, Connection, Transport};
 use mcp::sync::Lock;
 use mcp::{Context, Object, Request, Server, method};
@@ -117,6 +118,7 @@ impl Command {
         }
         flags.extend(scopes.iter().map(|scope| ("--scope", scope.clone())));
         words.extend(flags.into_iter().flat_map(|(flag, value)| [flag.to_owned(), value]));
+        // Scopes come from the server.
         words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
     }
 
@@ -128,12 +130,4 @@ impl Command {
         };
         [None].into_iter().chain(config.overridden_agents(&self.name).map(Some)).find(leads_here)?
     }
-}
-
-/// Scopes come from the server, and the user will paste them into a shell.
-fn shell_word(word: &str) -> String {
-    if word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:/".contains(c)) {
-        return word.to_owned();
-    }
-    format!("'{}'", word.replace('\'', r"'\''"))
 }
