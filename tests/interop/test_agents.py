@@ -152,3 +152,13 @@ def test_agents_list_every_server_of_the_example(sandbox: Sandbox) -> None:
         listing = sandbox.run(program, "mcp", "list", env={"COPILOT_ALLOW_ALL": "true"}).stdout
         for name in ["github", "wiki", "time", *(["team"] if program == "copilot" else [])]:
             assert re.search(rf"^\W*{name}\b", listing, re.MULTILINE), listing
+
+
+@pytest.mark.needs("copilot-cli")
+def test_a_compile_for_claude_code_hides_nothing_from_copilot(sandbox: Sandbox) -> None:
+    sandbox.write("project/.github/mcp.json", '{"mcpServers": {"team": {"command": "true"}}}')
+    sandbox.write(".config/twmcp/config.toml", "[servers.mine]\ncommand = 'true'\n")
+    sandbox.run("twmcp", "compile", "claude-code")
+    listing = sandbox.run("copilot", "mcp", "list", env={"COPILOT_ALLOW_ALL": "true"}).stdout
+    assert "team" in listing
+    assert "mine" in listing
