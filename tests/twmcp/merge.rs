@@ -188,11 +188,16 @@ fn a_file_that_does_not_parse_is_left_alone_and_stops_no_other() {
 }
 
 #[test]
-fn no_toml_value_passes_for_a_missing_table() {
-    for value in ["nan", "99999999999999999999", "1979-05-27"] {
+fn odd_toml_values_are_neither_a_missing_table_nor_sound() {
+    for (text, expected) in [
+        ("mcp_servers = -nan", "must map names to servers"),
+        ("x = +1_0.5e+03\nmcp_servers = 1979-05-27", ":2: `mcp_servers` must map"),
+        ("mcp_servers = 99999999999999999999", "out of range"),
+        ("[mcp_servers.a]\ncwd = 5_0\"0 # lost", ":2: invalid TOML"),
+    ] {
         let world = World::new(A);
-        world.write("project/.codex/config.toml", format!("mcp_servers = {value}"));
-        assert_has(&world.fails("compile codex"), &["must map names to servers"]);
+        world.write("project/.codex/config.toml", text);
+        assert_has(&world.fails("compile codex"), &[expected]);
     }
 }
 

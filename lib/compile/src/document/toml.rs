@@ -11,29 +11,41 @@ pub fn parse(text: &str) -> Result<Node<'_>, Flaw> {
     let root = DeTable::parse(text).map_err(|error| {
         (error.span().map_or(0, |span| span.start), format!("invalid TOML: {}", error.message()))
     })?;
-    Ok(Node { form: Form::Implied, ..Node::table("", fields(text, root.into_inner())) })
+    Ok(Node { form: Form::Implied, ..Node::table("", fields(text, root.into_inner())?) })
 }
 
-fn fields<'a>(text: &str, table: DeTable<'a>) -> Vec<Node<'a>> {
-    table.into_iter().map(|(key, it)| Node { key: key.into_inner(), ..node(text, it) }).collect()
+fn fields<'a>(text: &str, table: DeTable<'a>) -> Result<Vec<Node<'a>>, Flaw> {
+    table
+        .into_iter()
+        .map(|(key, it)| Ok(Node { key: key.into_inner(), ..node(text, it)? }))
+        .collect()
 }
 
-fn node<'a>(text: &str, value: Spanned<DeValue<'a>>) -> Node<'a> {
+fn node<'a>(text: &str, value: Spanned<DeValue<'a>>) -> Result<Node<'a>, Flaw> {
     let span = value.span();
     let literal = |value: Value| Data::Literal(value.to_string().into());
     let data = match value.into_inner() {
         DeValue::String(text) => Data::Text(text),
+        DeValue::Boolean(flag) => literal(flag.into()),
+        DeValue::Table(table) => Data::Table(fields(text, table)?),
+        DeValue::Array(items) => {
+            Data::List(items.into_iter().map(|it| node(text, it)).collect::<Result<_, _>>()?)
+        }
         DeValue::Integer(it) if let Ok(number) = i64::from_str_radix(it.as_str(), it.radix()) => {
             literal(number.into())
         }
-        DeValue::Float(it) if let Ok(number) = it.as_str().parse() => {
+        DeValue::Float(it) if let Ok(number) = it.as_str().trim_start_matches('+').parse() => {
             literal(Value::Number(number))
         }
-        DeValue::Boolean(flag) => literal(flag.into()),
-        DeValue::Array(items) => Data::List(items.into_iter().map(|it| node(text, it)).collect()),
-        DeValue::Table(table) => Data::Table(fields(text, table)),
-        // What JSON has no value for, such as a date or `nan`.
-        _ => Data::Text(text[span.clone()].to_owned().into()),
+        // JSON has no value for these.
+        DeValue::Float(it)
+            if ["inf", "nan"].contains(&it.as_str().trim_start_matches(['+', '-'])) =>
+        {
+            Data::Text(it.as_str().to_owned().into())
+        }
+        DeValue::Datetime(_) => Data::Text(text[span.clone()].to_owned().into()),
+        // The parser leaves a number's digits to us.
+        _ => return Err((span.start, "invalid TOML: not a number, or out of range".into())),
     };
     // A table with neither brackets nor a header has the span of its key.
     let form = match (&data, text.as_bytes()[span.start]) {
@@ -44,7 +56,7 @@ fn node<'a>(text: &str, value: Spanned<DeValue<'a>>) -> Node<'a> {
         (Data::Table(_), _) => Form::Implied,
         _ => Form::Inline,
     };
-    Node { span, form, ..Node::new("", data) }
+    Ok(Node { span, form, ..Node::new("", data) })
 }
 
 /// Whether it stands in `key = value` lines of its table's section.
