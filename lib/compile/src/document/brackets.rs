@@ -132,25 +132,12 @@ impl Editor<'_> {
             return;
         }
         let inside = brackets.span.start + 1..brackets.span.end - 1;
-        let (mut items, mut at) = (Vec::new(), inside.start);
-        for (end, stays) in present {
-            let comma = Some(self.next_token(end)).filter(|&it| self.text.as_bytes()[it] == b',');
-            let item = Item { span: self.next_token(at)..end, comma, stays };
-            at = item.end_with_comma();
-            items.push(item);
-        }
+        let items = self.items(inside.start, &present);
         let has_trailing_comma = items.last().is_some_and(|last| last.comma.is_some());
         let trailing_comma = if has_trailing_comma { "," } else { "" };
         let last_kept = items.iter().rfind(|item| item.stays);
         if last_kept.is_none() && self.comments(inside.clone()).is_empty() {
-            let outer = self.unit.map(|_| self.indentation(inside.start));
-            let margin = outer.zip(self.unit).map(|(outer, unit)| format!("{outer}{unit}"));
-            let text = self.listed(&appended, margin.as_deref());
-            let text = match outer.filter(|_| !text.is_empty()) {
-                Some(outer) => format!("{text}{trailing_comma}{}{outer}", self.newline),
-                None => text.trim_start().into(),
-            };
-            return self.splice(inside, text);
+            return self.refill(inside, &appended, trailing_comma);
         }
 
         for run in items.chunk_by(|a, b| a.stays == b.stays).filter(|run| !run[0].stays) {
@@ -168,13 +155,36 @@ impl Editor<'_> {
             }
         }
         if !appended.is_empty() {
-            let end = self.after_comments(at);
+            let end = self.after_comments(items.last().map_or(inside.start, Item::end_with_comma));
             let below = self.text[end..inside.end].contains(LINE_ENDS).then(|| {
                 format!("{}{}", self.indentation(inside.start), self.unit.unwrap_or("  "))
             });
             let margin = self.margin_of(brackets).filter(|_| !items.is_empty());
             self.insert(end, self.listed(&appended, margin.or(below.as_deref())) + trailing_comma);
         }
+    }
+
+    /// Finds the key and the comma of each value, going on from `at`.
+    fn items(&self, mut at: usize, values: &[(usize, bool)]) -> Vec<Item> {
+        Vec::from_iter(values.iter().map(|&(end, stays)| {
+            let comma = Some(self.next_token(end)).filter(|&it| self.text.as_bytes()[it] == b',');
+            let item = Item { span: self.next_token(at)..end, comma, stays };
+            at = item.end_with_comma();
+            item
+        }))
+    }
+
+    /// For brackets in which nothing is left to follow.
+    fn refill(&mut self, inside: Range<usize>, items: &[(String, &Node)], trailing_comma: &str) {
+        let text = match self.unit.filter(|_| !items.is_empty()) {
+            Some(unit) => {
+                let outer = self.indentation(inside.start);
+                let lines = self.listed(items, Some(&format!("{outer}{unit}")));
+                format!("{lines}{trailing_comma}{}{outer}", self.newline)
+            }
+            None => self.listed(items, None).trim_start().into(),
+        };
+        self.splice(inside, text);
     }
 
     /// Takes out some items, and their lines if nothing else is on them.

@@ -45,10 +45,25 @@ pub struct Document<'a> {
 impl<'a> Document<'a> {
     /// The table is the one under `key`. `path` serves only to name the file in an error.
     pub fn parse(path: &Path, text: &'a str, syntax: Syntax, key: &'a str) -> Result<Self> {
+        Document::read(path, text, syntax, key, Some(key))
+    }
+
+    /// The same, and `root` is sure to hold the other settings too, which can run to megabytes.
+    pub fn parse_whole(path: &Path, text: &'a str, syntax: Syntax, key: &'a str) -> Result<Self> {
+        Document::read(path, text, syntax, key, None)
+    }
+
+    fn read(
+        path: &Path,
+        text: &'a str,
+        syntax: Syntax,
+        key: &'a str,
+        only: Option<&str>,
+    ) -> Result<Self> {
         let (bom, text) = split_bom(text);
         let locate = |(at, flaw): Flaw| format!("{}:{}: {flaw}", path.display(), line_of(text, at));
         let root = match syntax {
-            Syntax::Json => json::parse(text),
+            Syntax::Json => json::parse(text, only),
             Syntax::Toml => toml::parse(text),
         };
         let root = root.map_err(locate)?;

@@ -23,7 +23,7 @@ pub fn recognize(path: &Path, text: &str) -> Result<&'static Shape> {
     let is_toml = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml"));
     let syntax = if is_toml { Syntax::Toml } else { Syntax::Json };
     // No agent has an empty key, so this only parses.
-    let document = Document::parse(path, text, syntax, "")?;
+    let document = Document::parse_whole(path, text, syntax, "")?;
     // A file of no known agent is most likely in Claude Code's or VS Code's manner.
     let usual = ["claude-code", "vscode"].map(|name| ROWS.iter().find(|row| row.name == name));
     let rows = by_path.into_iter().chain(usual.into_iter().flatten()).chain(ROWS);
@@ -39,7 +39,7 @@ pub fn recognize(path: &Path, text: &str) -> Result<&'static Shape> {
 
 /// The file's entries, those that the agent prefers first. A name may come twice.
 pub fn entries(path: &Path, text: &str, shape: &Shape) -> Result<Vec<(String, Value)>> {
-    let document = Document::parse(path, text, shape.syntax, shape.key)?;
+    let document = Document::parse_whole(path, text, shape.syntax, shape.key)?;
     let table = |keys: &[&str]| {
         let node = keys.iter().try_fold(&document.root, |node, key| node.get(key));
         if let Some(Value::Object(table)) = node.map(Node::to_value) { table } else { Map::new() }
