@@ -15,10 +15,10 @@ use crate::route::Secrecy;
 const VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
-pub struct Record {
+pub struct Record<File = Box<RawValue>> {
     version: u32,
     /// By the file's real path. Only those that a run touches are parsed.
-    files: BTreeMap<String, Box<RawValue>>,
+    files: BTreeMap<String, File>,
 }
 
 #[derive(Serialize, Deserialize, Default, PartialEq)]
@@ -74,14 +74,13 @@ impl Record {
     /// Puts it on disk with these files' new records, ready to replace the old one. It forgets
     /// the files that are gone, which keeps it small.
     pub fn stage<'a>(
-        &self,
+        &'a self,
         updates: impl Iterator<Item = (&'a Path, &'a RawValue)>,
     ) -> Result<Staged> {
-        let mut files = self.files.clone();
-        files.retain(|path, _| Path::new(path).try_exists().unwrap_or(true));
-        files.extend(
-            updates.map(|(path, record)| (path.to_string_lossy().into(), record.to_owned())),
-        );
+        let known = self.files.iter().map(|(path, record)| (path.clone(), &**record));
+        let mut files = BTreeMap::new();
+        files.extend(known.filter(|(path, _)| Path::new(path).try_exists().unwrap_or(true)));
+        files.extend(updates.map(|(path, record)| (path.to_string_lossy().into(), record)));
         let text = serde_json::to_vec(&Record { version: VERSION, files })
             .map_err(|error| error.to_string())?;
         let path = location()?;
