@@ -29,7 +29,7 @@ impl Backup {
     pub fn history<'a>(files: impl Iterator<Item = &'a Path>) -> Result<Vec<Vec<Backup>>> {
         let (mut lists, mut runs) = (Vec::new(), Vec::new());
         for file in files {
-            lists.push(Backup::list(file)?.into_iter().peekable());
+            lists.push(Backup::list(file, &files::real_path(file)?)?.into_iter().peekable());
         }
         while let Some(made) = lists.iter_mut().filter_map(|list| Some(list.peek()?.made)).max() {
             runs.push(
@@ -40,9 +40,8 @@ impl Backup {
     }
 
     /// The backups of a file, newest first.
-    fn list(file: &Path) -> Result<Vec<Backup>> {
-        let entries =
-            fs::read_dir(folder(&files::real_path(file)?)?).into_iter().flatten().flatten();
+    pub(super) fn list(file: &Path, real_path: &Path) -> Result<Vec<Backup>> {
+        let entries = fs::read_dir(folder(real_path)?).into_iter().flatten().flatten();
         let mut backups = Vec::from_iter(entries.filter_map(|entry| {
             let name = entry.file_name().into_string().ok()?;
             let number = name.trim_end_matches(SECRET_MARK).parse().ok()?;
@@ -66,11 +65,12 @@ impl Backup {
 
     pub(super) fn make(
         real_path: &Path,
+        earlier: &[Backup],
         content: &str,
         secret: bool,
         made: SystemTime,
     ) -> Result<Backup> {
-        let number = Backup::list(real_path)?.first().map_or(1, |newest| newest.number + 1);
+        let number = earlier.first().map_or(1, |newest| newest.number + 1);
         let mark = if secret { SECRET_MARK } else { "" };
         let path = folder(real_path)?.join(format!("{number}{mark}"));
         files::remove_stale(&path);
@@ -84,10 +84,9 @@ impl Backup {
         let _ = fs::remove_file(&self.path);
     }
 
-    pub(super) fn prune(real_path: &Path) {
-        let mut backups = Backup::list(real_path).unwrap_or_default();
-        backups.pop();
-        backups.iter().skip(KEPT).for_each(Backup::discard);
+    /// Makes room for the one that was made after these.
+    pub(super) fn prune(earlier: &[Backup]) {
+        earlier.iter().rev().skip(1).rev().skip(KEPT - 1).for_each(Backup::discard);
     }
 }
 

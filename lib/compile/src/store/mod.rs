@@ -86,10 +86,11 @@ impl Change {
         files::remove_stale(path);
         let access = if self.secret || self.private { Access::Private } else { Access::Unchanged };
         let staged = Staged::new(path, self.after.as_bytes(), access)?;
+        let earlier = Backup::list(path, path)?;
         let backup = self
             .before
             .as_ref()
-            .map(|old| Backup::make(path, old, self.was_secret, run))
+            .map(|old| Backup::make(path, &earlier, old, self.was_secret, run))
             .transpose()?;
         // Agents take no lock of ours, so this last look comes as late as it can.
         let replace = || match files::read_if_present(path)? == self.before {
@@ -102,7 +103,7 @@ impl Change {
         };
         let replaced: Result<()> = replace();
         match (&replaced, backup) {
-            (Ok(()), Some(_)) => Backup::prune(path),
+            (Ok(()), Some(_)) => Backup::prune(&earlier),
             (Err(_), Some(backup)) => backup.discard(),
             (_, None) => {}
         }
