@@ -55,7 +55,7 @@ impl<'a> Node<'a> {
         Node::new(key, Data::Text(text.into()))
     }
 
-    pub fn list(key: &'a str, items: Vec<String>) -> Self {
+    pub fn list(key: &'a str, items: impl IntoIterator<Item = &'a String>) -> Self {
         Node::new(key, Data::List(items.into_iter().map(|item| Node::text("", item)).collect()))
     }
 
@@ -65,6 +65,16 @@ impl<'a> Node<'a> {
 
     pub fn named(self, key: String) -> Self {
         Node { key: key.into(), ..self }
+    }
+
+    pub fn owned(&self) -> Node<'static> {
+        let data = match &self.data {
+            Data::Text(text) => Data::Text(text.to_string().into()),
+            Data::Literal(literal) => Data::Literal(literal.to_string().into()),
+            Data::List(items) => Data::List(items.iter().map(Node::owned).collect()),
+            Data::Table(fields) => Data::Table(fields.iter().map(Node::owned).collect()),
+        };
+        Node::new(self.key.to_string(), data)
     }
 
     pub fn from_value(key: &str, value: &Value) -> Self {

@@ -19,26 +19,25 @@ const BEARER: &str = "bearer_token_env_var";
 const HEADER_VARIABLES: &str = "env_http_headers";
 
 /// The entry of a server that the shape is able to hold, with its values already spelled.
-pub fn write(server: Server, shape: &Shape) -> Node<'static> {
-    let tools = tools(&server, shape).map(|(key, list)| Node::list(key, list.to_vec()));
+pub fn write<'a>(server: &'a Server, shape: &Shape) -> Node<'a> {
+    let tools = tools(server, shape).map(|(key, list)| Node::list(key, list));
     let mut fields = Vec::with_capacity(4);
-    match server.connection {
-        Connection::Stdio(Process { command, mut args, env, cwd }) => {
+    match &server.connection {
+        Connection::Stdio(Process { command, args, env, cwd }) => {
             fields.extend(shape.stdio.map(|kind| Node::text(shape.type_key, kind)));
             if shape.command == CommandStyle::List {
-                args.insert(0, command);
-                fields.push(Node::list("command", args));
+                fields.push(Node::list("command", [command].into_iter().chain(args)));
             } else {
                 fields.push(Node::text("command", command));
                 let has_args = !args.is_empty() || shape.command == CommandStyle::WithArgs;
                 fields.extend(has_args.then(|| Node::list("args", args)));
             }
-            fields.extend(cwd.map(|cwd| Node::text("cwd", cwd)));
+            fields.extend(cwd.as_ref().map(|cwd| Node::text("cwd", cwd)));
             fields.extend(tools);
             fields.extend(table(shape.env, env));
         }
         Connection::Remote(Remote { transport, url, headers, .. }) => {
-            let endpoint = shape.endpoint(transport).expect("routing checks the transport");
+            let endpoint = shape.endpoint(*transport).expect("routing checks the transport");
             fields.extend(endpoint.kind.map(|kind| Node::text(shape.type_key, kind)));
             fields.push(Node::text(endpoint.url_key, url));
             fields.extend(table(shape.headers.1, headers).map(|headers| match shape.headers.0 {
@@ -53,8 +52,8 @@ pub fn write(server: Server, shape: &Shape) -> Node<'static> {
 }
 
 /// None for an empty one.
-fn table(key: &'static str, pairs: Vec<(String, String)>) -> Option<Node<'static>> {
-    let fields = Vec::from_iter(pairs.into_iter().map(|(name, value)| Node::text(name, value)));
+fn table<'a>(key: &'a str, pairs: &'a [(String, String)]) -> Option<Node<'a>> {
+    let fields = Vec::from_iter(pairs.iter().map(|(name, value)| Node::text(name, value)));
     (!fields.is_empty()).then(|| Node::table(key, fields))
 }
 
@@ -99,8 +98,8 @@ pub fn name_variables(server: &mut Server) -> Result<Vec<Node<'static>>, String>
             _ => return Err(label),
         }
     }
-    fields.extend((!forwarded.is_empty()).then(|| Node::list(FORWARDED, forwarded)));
-    fields.extend(table(HEADER_VARIABLES, headers));
+    fields.extend((!forwarded.is_empty()).then(|| Node::list(FORWARDED, &forwarded).owned()));
+    fields.extend(table(HEADER_VARIABLES, &headers).as_ref().map(Node::owned));
     Ok(fields)
 }
 

@@ -68,7 +68,7 @@ impl<'a> Claims<'a> {
     }
 
     /// Decides on each of the config's servers, and tells `merge`. Gives the new claims.
-    pub fn settle(&mut self, merge: &mut Merge, notes: &mut Notes) -> Vec<Claim> {
+    pub fn settle(&mut self, merge: &mut Merge<'a>, notes: &mut Notes) -> Vec<Claim> {
         self.context.config.server_names().for_each(|name| self.settle_server(name, merge, notes));
         let mut claims = std::mem::take(&mut self.from_other_configs);
         for name in claims.iter().flat_map(|claim| &claim.servers) {
@@ -84,7 +84,7 @@ impl<'a> Claims<'a> {
         claims
     }
 
-    fn settle_server(&mut self, name: &str, merge: &mut Merge, notes: &mut Notes) {
+    fn settle_server(&mut self, name: &str, merge: &mut Merge<'a>, notes: &mut Notes) {
         let Context { config, router, selected, .. } = self.context;
         let is_selected = selected.contains(name);
         // Each agent that wants the server; with its entry, if the agent is in this run.

@@ -70,7 +70,7 @@ impl<'a> Merge<'a> {
     }
 
     /// `shape` is that of the agent whose form the entry has.
-    pub fn write(&mut self, name: String, entry: Entry, shape: &Shape) {
+    pub fn write(&mut self, name: String, entry: Entry<'a>, shape: &Shape) {
         let present = self.draft.entry(&name);
         let mut new = entry.fields;
         if let Some(present) = present {

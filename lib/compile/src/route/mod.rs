@@ -14,7 +14,7 @@ use config::{gateway, template};
 use launcher::Launcher;
 pub use launcher::is_launcher;
 pub use output::{Entry, Secrecy, with_defaults};
-use output::{literal_secrets, spelled};
+use output::{Resolved, literal_secrets, spelled};
 
 use crate::Notes;
 use crate::agents::Shape;
@@ -74,33 +74,32 @@ pub struct Router<'a> {
     launcher: OnceLock<Result<Launcher, String>>,
     token: OnceLock<Result<String, String>>,
     /// Servers as every agent without overrides sees them: as written, and resolved.
-    written: Cache<'a>,
-    resolved: Cache<'a>,
+    written: Cache<'a, Server>,
+    resolved: Cache<'a, Resolved>,
 }
 
-type Cache<'a> = NameMap<&'a str, OnceLock<Box<Result<Server, config::Error>>>>;
-type Lookup = fn(&Config, &str, Option<&str>) -> Result<Server, config::Error>;
+type Cache<'a, T> = NameMap<&'a str, OnceLock<Box<Result<T, config::Error>>>>;
 
 impl<'a> Router<'a> {
     pub fn new(config: &'a Config, from_windows: bool, purpose: Purpose) -> Self {
         let (launcher, token) = Default::default();
-        let cache = || config.server_names().map(|name| (name, OnceLock::new())).collect();
+        let names = || config.server_names();
         Router {
             config,
             from_windows,
             purpose,
             launcher,
             token,
-            written: cache(),
-            resolved: cache(),
+            written: names().map(|name| (name, OnceLock::new())).collect(),
+            resolved: names().map(|name| (name, OnceLock::new())).collect(),
         }
     }
 
     /// Fills the caches, for a thread that is free while the files are still being read.
     pub fn resolve_ahead(&self, names: &[&str]) {
         for &name in names.iter().filter(|name| self.config.is_enabled(name, None)) {
-            self.written[name].get_or_init(|| self.config.unexpanded(name, None).into());
-            self.resolved[name].get_or_init(|| self.config.resolve(name, None).into());
+            // No agent has an empty name, so no overrides apply.
+            let _ = (self.written(name, ""), self.resolve(name, ""));
         }
     }
 
@@ -110,9 +109,9 @@ impl<'a> Router<'a> {
         name: &str,
         route: Route,
         notes: &mut Notes,
-    ) -> Result<Option<Entry>, Fault> {
+    ) -> Result<Option<Entry<'_>>, Fault> {
         let Route { agent, shape, .. } = route;
-        let written = self.cached(&self.written, Config::unexpanded, name, agent)?;
+        let written = self.written(name, agent)?;
         let attempt = match (route.via, &written.connection) {
             (Via::Stdio, _) => return self.launched(&written, route, None, notes).map(Some),
             (Via::Http, _) => return self.through_gateway(&written, route, notes).map(Some),
@@ -157,12 +156,12 @@ impl<'a> Router<'a> {
         }
     }
 
-    fn inline(&self, name: &str, route: Route) -> Result<Entry, Obstacle> {
-        let server = self.resolve(name, route.agent)?;
-        if self.from_windows && !server.secrets.is_empty() {
+    fn inline(&self, name: &str, route: Route) -> Result<Entry<'_>, Obstacle> {
+        let resolved = self.resolve(name, route.agent)?;
+        if self.from_windows && !resolved.server.secrets.is_empty() {
             return Err(Obstacle::Detour("secrets stay on the Linux side"));
         }
-        spelled(server.into_owned(), route.shape).ok_or(Obstacle::Detour(MANGLED))
+        spelled(resolved, route.shape).ok_or(Obstacle::Detour(MANGLED))
     }
 
     /// An entry that starts wmcp: to run the server itself, or as a bridge to `gateway`.
@@ -172,12 +171,13 @@ impl<'a> Router<'a> {
         route: Route,
         gateway: Option<&str>,
         notes: &mut Notes,
-    ) -> Result<Entry, Fault> {
+    ) -> Result<Entry<'static>, Fault> {
         self.check_for_launch(written, route.agent, notes)?;
         let launcher = self.launcher.get_or_init(|| Launcher::find(self.config, self.from_windows));
         let launcher = launcher.as_ref().map_err(|lack| Fault::Agent(lack.clone()))?;
         let process = launcher.process(written, self.differing(written, route.agent), gateway);
-        let entry = spelled(Server::new(&written.name, Connection::Stdio(process)), route.shape);
+        let server = Server::new(&written.name, Connection::Stdio(process));
+        let entry = spelled(Cow::Owned(server.into()), route.shape);
         entry.map(|entry| Entry { has_shell_path: true, ..entry }).ok_or_else(|| {
             Fault::Agent(format!("the agent would expand a `$` in '{}' or in a path", written.name))
         })
@@ -188,7 +188,7 @@ impl<'a> Router<'a> {
         written: &Server,
         route: Route,
         notes: &mut Notes,
-    ) -> Result<Entry, Fault> {
+    ) -> Result<Entry<'static>, Fault> {
         let origin = format!("http://localhost:{}", gateway::port().map_err(config::Error::from)?);
         if route.shape.http.is_none() {
             return self.launched(written, route, Some(&origin), notes);
@@ -206,7 +206,7 @@ impl<'a> Router<'a> {
         } else {
             let token = self.token().map_err(config::Error::from)?;
             let server = Server { secrets: vec![token.clone()], ..with_token(&token) };
-            spelled(server, route.shape).ok_or(Obstacle::Detour(MANGLED))
+            spelled(Cow::Owned(server.into()), route.shape).ok_or(Obstacle::Detour(MANGLED))
         };
         attempt.or_else(|obstacle| match obstacle {
             Obstacle::Detour(_) => self.launched(written, route, Some(&origin), notes),
@@ -258,21 +258,27 @@ impl<'a> Router<'a> {
         self.config.overridden_agents(name).any(|it| it == agent)
     }
 
-    fn resolve(&self, name: &str, agent: &str) -> Result<Cow<'_, Server>, config::Error> {
-        self.cached(&self.resolved, Config::resolve, name, agent)
+    fn written(&self, name: &str, agent: &str) -> Result<Cow<'_, Server>, config::Error> {
+        self.cached(&self.written, name, agent, |agent| self.config.unexpanded(name, agent))
     }
 
-    fn cached<'b>(
+    fn resolve(&self, name: &str, agent: &str) -> Result<Cow<'_, Resolved>, config::Error> {
+        self.cached(&self.resolved, name, agent, |agent| {
+            Ok(self.config.resolve(name, agent)?.into())
+        })
+    }
+
+    fn cached<'b, T: Clone>(
         &self,
-        cache: &'b Cache,
-        lookup: Lookup,
+        cache: &'b Cache<T>,
         name: &str,
         agent: &str,
-    ) -> Result<Cow<'b, Server>, config::Error> {
+        make: impl Fn(Option<&str>) -> Result<T, config::Error>,
+    ) -> Result<Cow<'b, T>, config::Error> {
         if self.has_overrides(name, agent) {
-            return lookup(self.config, name, Some(agent)).map(Cow::Owned);
+            return make(Some(agent)).map(Cow::Owned);
         }
-        let usual = cache[name].get_or_init(|| lookup(self.config, name, None).into());
+        let usual = cache[name].get_or_init(|| Box::new(make(None)));
         (**usual).as_ref().map(Cow::Borrowed).map_err(Clone::clone)
     }
 }

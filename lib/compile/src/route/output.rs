@@ -1,5 +1,7 @@
 //! What routing gives: an entry's fields, and which secrets stand in them.
 
+use std::borrow::Cow;
+
 use config::template::{self, Piece};
 use config::{Field, Server, secret};
 use serde::{Deserialize, Serialize};
@@ -9,8 +11,8 @@ use crate::agents::Shape;
 use crate::document::Node;
 use crate::entry;
 
-pub struct Entry {
-    pub fields: Node<'static>,
+pub struct Entry<'a> {
+    pub fields: Node<'a>,
     /// The secret values among the fields.
     pub secrets: Vec<String>,
     pub secrecy: Secrecy,
@@ -29,28 +31,46 @@ pub enum Secrecy {
     Anywhere,
 }
 
+/// A server whose variables are expanded, and what is the same of it for every agent.
+#[derive(Clone)]
+pub struct Resolved {
+    pub server: Server,
+    secrecy: Secrecy,
+    /// Whether some agent might take part of a value for a variable.
+    may_expand: bool,
+}
+
+impl From<Server> for Resolved {
+    fn from(mut server: Server) -> Self {
+        let secrets = std::mem::take(&mut server.secrets);
+        let (mut secrecy, mut may_expand) = (Secrecy::None, false);
+        server.each_value(|field, _, value| {
+            if secrets.iter().any(|secret| value.contains(secret)) {
+                secrecy.raise(field);
+            }
+            may_expand |= value.bytes().any(|byte| matches!(byte, b'$' | b'{'));
+        });
+        Resolved { server: Server { secrets, ..server }, secrecy, may_expand }
+    }
+}
+
 /// The entry in which each of the server's values arrives as it is, if there is one.
-pub fn spelled(mut server: Server, shape: &Shape) -> Option<Entry> {
-    let secrets = std::mem::take(&mut server.secrets);
-    let (mut secrecy, mut survives) = (Secrecy::None, true);
-    server.each_value(|field, _, value| {
-        if secrets.iter().any(|secret| value.contains(secret)) {
-            secrecy.raise(field);
-        }
-        let may_expand = |_: &_| value.bytes().any(|byte| matches!(byte, b'$' | b'{'));
-        if let Some(variables) = shape.variables.as_ref().filter(may_expand) {
+pub fn spelled<'a>(mut resolved: Cow<'a, Resolved>, shape: &Shape) -> Option<Entry<'a>> {
+    let mut survives = true;
+    if let Some(variables) = shape.variables.as_ref().filter(|_| resolved.may_expand) {
+        resolved.to_mut().server.each_value(|field, _, value| {
             match variables.spell(field, value) {
                 Some(spelling) => *value = spelling,
                 None => survives = false,
             }
-        }
-    });
-    survives.then(|| Entry {
-        fields: entry::write(server, shape),
-        secrets,
-        secrecy,
-        has_shell_path: false,
-    })
+        });
+    }
+    let fields = match resolved {
+        Cow::Borrowed(resolved) => entry::write(&resolved.server, shape),
+        Cow::Owned(ref resolved) => entry::write(&resolved.server, shape).owned(),
+    };
+    let (secrets, secrecy) = (resolved.server.secrets.clone(), resolved.secrecy);
+    survives.then_some(Entry { fields, secrets, secrecy, has_shell_path: false })
 }
 
 /// The credentials that stand as text in a server's templates, their defaults included.
@@ -74,9 +94,9 @@ pub fn with_defaults(value: &str) -> String {
     }))
 }
 
-impl Entry {
+impl Entry<'static> {
     /// A user's own entry, changed no more than the file's other readers need.
-    pub fn carried(original: &Value, shape: &Shape) -> Entry {
+    pub fn carried(original: &Value, shape: &Shape) -> Self {
         let mut fields = original.as_object().cloned().unwrap_or_default();
         let (mut secrets, mut secrecy) = (Vec::new(), Secrecy::None);
         if let Ok(entry::Reading { mut server, .. }) = entry::read("", original, shape) {

@@ -13,7 +13,7 @@ impl Router<'_> {
         mut server: Server,
         route: Route,
         notes: &mut Notes,
-    ) -> Result<Entry, Obstacle> {
+    ) -> Result<Entry<'static>, Obstacle> {
         let name = server.name.clone();
         server.each_value(|field, _, value| *value = self.settled(value, field, route, notes));
         let (secrets, secrecy) = literal_secrets(&mut server);
@@ -30,7 +30,7 @@ impl Router<'_> {
             Err(obstacle) => outcome = Err(obstacle),
         });
         outcome?;
-        let mut fields = entry::write(server, route.shape);
+        let mut fields = entry::write(&server, route.shape).owned();
         named.into_iter().for_each(|field| fields.push(field));
         Ok(Entry { fields, secrets, secrecy, has_shell_path: false })
     }
