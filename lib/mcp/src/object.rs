@@ -6,15 +6,7 @@ use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use crate::skim;
-
-/// JSON text, checked but not interpreted.
-pub type Raw = Box<RawValue>;
-
-/// Serializes a value once, so that it can be passed around as text.
-pub fn raw(value: &(impl Serialize + ?Sized)) -> Raw {
-    serde_json::value::to_raw_value(value).expect("our types have string keys")
-}
+use crate::{Raw, json, raw};
 
 /// A JSON object whose members stay raw until someone asks for one.
 ///
@@ -55,7 +47,7 @@ impl Object {
 
     /// The member, if it is there and is an object: a faster [`Object::get`].
     pub fn object(&self, key: &str) -> Option<Object> {
-        skim::object(self.raw(key)?).or_else(|| self.get(key))
+        json::skim_object(self.raw(key)?).or_else(|| self.get(key))
     }
 
     pub fn set(&mut self, key: impl Into<Cow<'static, str>>, value: &(impl Serialize + ?Sized)) {

@@ -3,7 +3,7 @@
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-use crate::skim::{self, Envelope};
+use crate::json::{self, Envelope};
 use crate::{Error, Id, Message, Object, Request};
 
 /// Bytes that are not a message.
@@ -63,7 +63,7 @@ impl Packet {
 /// Names each fault without quoting the text.
 fn parse_one(text: &str) -> Result<Message, Malformed> {
     let Envelope { mut members, params, result } =
-        skim::envelope(text).map_or_else(|| read_slowly(text), Ok)?;
+        json::skim_envelope(text).map_or_else(|| read_slowly(text), Ok)?;
     let (has_id, id) = (members.has("id"), members.remove("id").and_then(Id::checked));
     let is_json_rpc = members.get("jsonrpc") == Some("2.0");
     let is_given = |key| members.raw(key).is_some_and(|value| value.get() != "null");

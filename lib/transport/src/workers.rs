@@ -40,7 +40,7 @@ pub trait Source: Sync {
 
 /// Returns when the source has ended and every job is done.
 pub fn drain(source: &impl Source) {
-    crate::sys::reuse_large_buffers();
+    crate::sys::heap::reuse_buffers();
     let (idle, size) = (AtomicUsize::new(1), AtomicUsize::new(1));
     let (jobs, quick_streak, watched) = Default::default();
     let crew = Crew { source, idle, size, jobs, quick_streak, watched };

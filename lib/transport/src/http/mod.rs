@@ -133,7 +133,7 @@ impl Front {
             self.replies.beat();
             self.sessions.expire();
             if released.elapsed() >= RELEASE_INTERVAL {
-                crate::sys::release_free_memory();
+                crate::sys::heap::release_free_memory();
                 released = Instant::now();
             }
         }

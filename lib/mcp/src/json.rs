@@ -1,13 +1,25 @@
-//! Splits JSON objects into raw members, two to five times as fast as `serde_json`.
+//! Raw JSON, made and split with as few passes over it as can be.
 //!
-//! `jiter` declines some valid JSON, such as half a surrogate pair from a string that JavaScript
-//! cut short, or nesting past 200 levels. So `None` means "ask `serde_json`", which has the last word.
+//! Skimming is two to five times as fast as `serde_json`. But `jiter` declines some valid JSON, such
+//! as half a surrogate pair from a string that JavaScript cut short, or nesting past 200 levels. So
+//! `None` means "ask `serde_json`", which has the last word.
 #![allow(unsafe_code)]
 
 use jiter::{Jiter, Peek};
+use serde::Serialize;
 use serde_json::value::RawValue;
 
-use crate::{Object, Raw};
+use crate::Object;
+
+/// JSON text, checked but not interpreted.
+pub type Raw = Box<RawValue>;
+
+/// Serializes a value once, so that it can be passed around as text.
+pub fn raw(value: &(impl Serialize + ?Sized)) -> Raw {
+    let json = serde_json::to_string(value).expect("our types have string keys");
+    // SAFETY: `serde_json` has just written it. `to_raw_value` would read it all again.
+    unsafe { RawValue::from_string_unchecked(json) }
+}
 
 /// A JSON-RPC message, with `params` and `result` split in the same pass where they are objects.
 #[derive(Default)]
@@ -17,7 +29,7 @@ pub struct Envelope {
     pub result: Option<Object>,
 }
 
-pub fn envelope(text: &str) -> Option<Envelope> {
+pub fn skim_envelope(text: &str) -> Option<Envelope> {
     let (mut skimmer, mut envelope) = (Skimmer::new(text), Envelope::default());
     skimmer.each_member(|skimmer, key| {
         match (&*key, skimmer.jiter.peek().ok()?) {
@@ -30,7 +42,7 @@ pub fn envelope(text: &str) -> Option<Envelope> {
     skimmer.jiter.finish().ok().map(|()| envelope)
 }
 
-pub fn object(json: &RawValue) -> Option<Object> {
+pub fn skim_object(json: &RawValue) -> Option<Object> {
     Skimmer::new(json.get()).object()
 }
 
