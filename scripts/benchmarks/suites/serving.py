@@ -36,14 +36,20 @@ def run(bench: Bench) -> Iterator[Row]:
         heap, rmcp_heap = ours.memory("RssAnon"), rmcp.memory("RssAnon")
         yield Row("Idle memory, without mapped code", "MB", heap, rmcp.name, rmcp_heap)
 
+        bare = start_peer(sandbox, "bare tiny_http", "bench-bare")
         warm_up(bench, sandbox, *endpoints)
         for load, over_rmcp, over_sdk, processor in CASES:
-            us, rust, node = compare(bench, sandbox, load, *endpoints)
+            # Only in small calls is the HTTP library most of the cost.
+            floors = [bare] if load.size in (20, 4000) else []
+            us, rust, node, *least = compare(bench, sandbox, load, *endpoints, *floors)
             yield Row(str(load), "calls/s", us.rate, rmcp.name, rust.rate, over_rmcp)
             yield Row(str(load), "calls/s", us.rate, sdk.name, node.rate, over_sdk)
+            for floor in least:
+                yield Row(str(load), "calls/s", us.rate, bare.name, floor.rate)
             if processor:
                 case = f"{load}: processor time"
                 yield Row(case, "µs", us.microseconds, rmcp.name, rust.microseconds, processor)
+                yield Row(case, "µs", us.microseconds, bare.name, least[0].microseconds)
 
         for connections in (1, 32):
             for load, peer in (
@@ -75,9 +81,13 @@ def open_streams(bench: Bench) -> Iterator[Row]:
 
 
 def start(sandbox: Sandbox) -> list[Endpoint]:
-    endpoints = [Endpoint("wmcp-http", sandbox.wmcp_http(), "/example")]
-    sdk = str(tools.javascript(SDK_ECHO))
-    for name, command in (("rmcp", ["rmcp-echo"]), ("TypeScript SDK", ["node", sdk])):
-        port = network.free_port()
-        endpoints.append(Endpoint(name, sandbox.serve(*command, port, port=port), "/mcp"))
-    return endpoints
+    return [
+        Endpoint("wmcp-http", sandbox.wmcp_http(), "/example"),
+        start_peer(sandbox, "rmcp", "rmcp-echo"),
+        start_peer(sandbox, "TypeScript SDK", "node", str(tools.javascript(SDK_ECHO))),
+    ]
+
+
+def start_peer(sandbox: Sandbox, name: str, *command: str) -> Endpoint:
+    port = network.free_port()
+    return Endpoint(name, sandbox.serve(*command, port, port=port), "/mcp")
