@@ -54,7 +54,8 @@ fn run(args: Args) -> cli::Result {
     if args.command == "codex" {
         process::exit(twisp::codex::launch(&settings, args.raw_operands)?);
     }
-    let served = Bridge::start(&settings).map(|bridge| transport::stdio::serve(Arc::new(bridge)));
+    let served = Bridge::start(&settings)
+        .map(|bridge| transport::stdio::serve(Arc::new(bridge), Default::default()));
     upstream::shut_down();
     Ok(served?)
 }

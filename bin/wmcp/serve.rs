@@ -4,6 +4,7 @@ use std::process;
 
 use cli::Args;
 use servers::Bridge;
+use transport::stdio;
 
 pub fn run(args: &Args) -> cli::Result {
     servers::log_every_call(args.has("verbose"));
@@ -22,7 +23,7 @@ pub fn run(args: &Args) -> cli::Result {
                     process::exit(0);
                 })?;
             }
-            transport::stdio::serve(server);
+            stdio::serve(server, stdio::Options { quick: !has_upstream, ..Default::default() });
             upstream::shut_down();
             Ok(())
         }

@@ -61,6 +61,17 @@ impl Work {
     pub fn is_empty(&self) -> bool {
         self.calls.is_empty() && self.refusals.is_empty()
     }
+
+    /// Whether it only asks what the server is and offers.
+    pub fn is_opening(&self) -> bool {
+        use method::{DISCOVER, INITIALIZE, LIST_PROMPTS, LIST_TOOLS};
+        self.calls.iter().all(|admitted| {
+            matches!(
+                &*admitted.call.request.method,
+                INITIALIZE | DISCOVER | LIST_TOOLS | LIST_PROMPTS
+            )
+        })
+    }
 }
 
 impl Session {

@@ -17,18 +17,22 @@ use crate::{Eras, Outlet, sys};
 /// How long input waits for one of the running calls to end, when no more may run.
 const JAM_PATIENCE: Duration = Duration::from_secs(5);
 
-/// Returns at the end of input, once every outstanding request is answered.
-pub fn serve(server: Arc<dyn Server>) {
-    serve_eras(server, Eras::Both);
+#[derive(Default)]
+pub struct Options {
+    pub eras: Eras,
+    /// Whether the server answers from memory, so that a client's opening needs no second thread.
+    pub quick: bool,
 }
 
-pub fn serve_eras(server: Arc<dyn Server>, eras: Eras) {
+/// Returns at the end of input, once every outstanding request is answered.
+pub fn serve(server: Arc<dyn Server>, Options { eras, quick }: Options) {
     let outlet: Arc<dyn Outlet> = Arc::new(Stdout);
     let input = Mutex::new(Some(BufReader::with_capacity(64 << 10, io::stdin())));
     workers::drain(&Conversation {
         session: Session::new(server, eras, outlet.clone()),
         outlet,
         input,
+        quick,
         flow: Flow::default(),
     });
 }
@@ -47,6 +51,7 @@ struct Conversation {
     outlet: Arc<dyn Outlet>,
     /// `None` after the end of input.
     input: Mutex<Option<BufReader<Stdin>>>,
+    quick: bool,
     flow: Flow,
 }
 
@@ -102,7 +107,7 @@ impl Source for Conversation {
     }
 
     fn run(&self, mut work: Work, relief: Relief) {
-        let has_room = relief() || self.flow.moves();
+        let has_room = self.quick && work.is_opening() || relief() || self.flow.moves();
         if !has_room {
             self.session.refuse(&mut work, &Error::unavailable("too many calls are running"));
         }

@@ -24,7 +24,10 @@ fn main() {
         Some("stateless") => Eras::Stateless,
         Some(other) => return quirk::serve(other),
     };
-    transport::stdio::serve_eras(Arc::new(Troublemaker::new()), eras);
+    transport::stdio::serve(
+        Arc::new(Troublemaker::new()),
+        transport::stdio::Options { eras, quick: false },
+    );
 }
 
 static EVENTS: std::sync::LazyLock<Events> = std::sync::LazyLock::new(Events::default);
