@@ -84,15 +84,26 @@ fn noise_on_either_stream_is_logged_and_skipped() {
 }
 
 #[test]
-fn a_reply_past_the_limit_cancels_the_waiting_calls_and_spares_the_child() {
+fn a_reply_past_the_limit_fails_its_own_call_alone() {
     let gateway = Gateway::with(&trouble("a", "both", ""));
     let mut client = gateway.client("a", HANDSHAKE);
     let child = pid(&mut client);
-    let bystander = begin_sleep(&mut client);
+    begin_sleep(&mut client);
     assert!(error_of(client.call("big", json!({ "bytes": 64 << 20 }))).contains("64 MiB"));
-    assert!(error_of(client.reply(&bystander)).contains("64 MiB"));
-    eventually("it is cancelled", || client.text("sleeping", json!({})) == "0");
+    assert_eq!(client.text("sleeping", json!({})), "1");
     assert_eq!(pid(&mut client), child);
+}
+
+#[test]
+fn a_damaged_reply_ends_its_call_with_the_cause() {
+    let gateway = Gateway::with(&trouble("a", "damages-replies", ""));
+    let mut client = gateway.client("a", HANDSHAKE);
+    for (tool, cause) in
+        [("nan", "not JSON: expected value"), ("latin1", "invalid utf-8"), ("huge", "64 MiB")]
+    {
+        let error = error_of(client.call(tool, json!({})));
+        assert!(error.contains(cause), "{error}");
+    }
 }
 
 #[test]

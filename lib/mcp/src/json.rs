@@ -46,6 +46,25 @@ pub fn skim_object(json: &RawValue) -> Option<Object> {
     Skimmer::new(json.get()).object()
 }
 
+/// The id of a reply that is cut short or is not quite JSON, if it can be reached from the start.
+pub fn id_of_damaged_reply(bytes: &[u8]) -> Option<u64> {
+    let mut jiter = Jiter::new(bytes).with_allow_inf_nan();
+    let (mut id, mut is_reply) = (None, false);
+    let mut key = jiter.next_object().ok()??;
+    loop {
+        is_reply |= matches!(key, "result" | "error");
+        if key == "id" {
+            id = str::from_utf8(jiter.next_number_bytes().ok()?).ok()?.parse().ok();
+        } else if !(is_reply && id.is_some()) {
+            jiter.next_skip().ok()?;
+        }
+        if is_reply && id.is_some() {
+            return id;
+        }
+        key = jiter.next_key().ok()??;
+    }
+}
+
 struct Skimmer<'a> {
     text: &'a str,
     jiter: Jiter<'a>,

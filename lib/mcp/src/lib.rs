@@ -34,7 +34,7 @@ pub use context::{Context, Level, Logs};
 pub use error::{Error, Outcome};
 pub use events::{Events, Watch};
 pub use input::{InputRequired, Retry};
-pub use json::{Raw, raw};
+pub use json::{Raw, id_of_damaged_reply, raw};
 pub use message::{Id, Message, Request};
 pub use object::Object;
 pub use packet::{Malformed, Packet};

@@ -51,6 +51,19 @@ impl Packet {
         }
     }
 
+    /// A reply that is not JSON, as one with `NaN` in it, fails its call, which would else never end.
+    pub fn from_server(bytes: &[u8]) -> Packet {
+        let packet = Packet::parse(bytes);
+        if let Packet::One(Err(Malformed { error, .. })) = &packet
+            && error.code == Error::PARSE
+            && let Some(id) = json::id_of_damaged_reply(bytes)
+        {
+            let error = Error::unavailable(format!("the server's reply is {error}"));
+            return Packet::One(Ok(Message::Response(Some(id.into()), Err(error))));
+        }
+        packet
+    }
+
     pub fn into_messages(self) -> impl Iterator<Item = Result<Message, Malformed>> {
         let (one, batch) = match self {
             Packet::One(message) => (Some(message), Vec::new()),

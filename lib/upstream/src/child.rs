@@ -138,19 +138,24 @@ impl Child {
         let mut stdout = BufReader::with_capacity(64 << 10, stdout);
         while let Ok(Some(line)) = lines::read(&mut stdout, MAX_MESSAGE_BYTES) {
             match line {
-                Line::Whole(line) => match Packet::parse(&line) {
+                Line::Whole(line) => match Packet::from_server(&line) {
                     Packet::One(Err(_)) => self.record("not MCP, skipped: ", &line),
                     packet => self.router.receive(packet, None),
                 },
-                // Whose reply it was is not known, and nobody may be left waiting for it.
-                Line::Cut(_) => self.router.fail_all(&Error::unavailable(format!(
-                    "a reply was dropped: {}",
-                    Error::too_large()
-                ))),
+                Line::Cut(start) => self.drop_reply(&start),
             }
         }
         self.give_up();
         self.life.change(|life| life.closed_outputs += 1);
+    }
+
+    fn drop_reply(&self, start: &[u8]) {
+        let error = Error::unavailable(format!("a reply was dropped: {}", Error::too_large()));
+        match mcp::id_of_damaged_reply(start) {
+            Some(id) => self.router.end(id, Ok(Err(error))),
+            // It may be anybody's, and nobody may be left waiting for it.
+            None => self.router.fail_all(&error),
+        }
     }
 
     fn read_errors(&self, stderr: ChildStderr) {

@@ -2,6 +2,8 @@
 //!
 //! Every call returns the process id and the roots that the server was given.
 
+use std::io::Write;
+
 use serde_json::{Value, json};
 
 pub fn serve(quirk: &str) {
@@ -32,6 +34,16 @@ pub fn serve(quirk: &str) {
             (Some("tools/call"), "asks-and-dies") => {
                 let method = "sampling/createMessage";
                 return println!("{}", json!({ "jsonrpc": "2.0", "id": 1, "method": method }));
+            }
+            (Some("tools/call"), "damages-replies") => {
+                let value = match message["params"]["name"].as_str() {
+                    Some("nan") => b"NaN".to_vec(),
+                    Some("latin1") => b"\"caf\xe9\"".to_vec(),
+                    _ => format!("\"{}\"", "x".repeat(mcp::MAX_MESSAGE_BYTES)).into(),
+                };
+                let end = format!("}},\"jsonrpc\":\"2.0\",\"id\":{}}}\n", message["id"]);
+                let line = [br#"{"result":{"value":"#, &value[..], end.as_bytes()].concat();
+                std::io::stdout().write_all(&line).unwrap();
             }
             (Some("tools/call"), _) => {
                 let text =

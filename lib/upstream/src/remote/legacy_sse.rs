@@ -59,7 +59,7 @@ impl LegacySse {
         loop {
             match events.next_event() {
                 Ok(Some(event)) if event.is_message() => {
-                    self.router.receive(Packet::parse(&event.data), None)
+                    self.router.receive(Packet::from_server(&event.data), None)
                 }
                 Ok(Some(event)) if event.name != "endpoint" => {}
                 Ok(Some(event))

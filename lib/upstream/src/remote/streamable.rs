@@ -113,7 +113,7 @@ impl Streamable {
         {
             return Err(lost(format!("the reply was dropped: {}", Error::too_large())).into());
         }
-        self.router.receive(Packet::parse(&json), Some(id));
+        self.router.receive(Packet::from_server(&json), Some(id));
         if self.router.is_awaited(id) {
             let error = Error::unavailable(
                 "the reply is not MCP; check the URL's path and the server's `type`",
@@ -163,7 +163,7 @@ impl Streamable {
         let cause = loop {
             match events.next_event() {
                 Ok(Some(event)) if event.is_message() => {
-                    self.router.receive(Packet::parse(&event.data), origin)
+                    self.router.receive(Packet::from_server(&event.data), origin)
                 }
                 Ok(Some(_)) => {}
                 Ok(None) => break "the server closed the stream".to_owned(),
