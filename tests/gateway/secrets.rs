@@ -1,7 +1,5 @@
 //! Secrets planted everywhere, and every way to fail, with `-v`.
 
-use std::process::Stdio;
-
 use serde_json::{Value, json};
 use testkit::stand_in::{Answer, StandIn};
 use testkit::{Client, Run, Sandbox, Service};
@@ -123,7 +121,7 @@ fn no_failure_of_the_gateway_shows_a_secret() {
 fn what_a_call_carries_is_never_logged() {
     let sandbox = configured(&trouble("a", "both", ""));
     let mut command = wmcp_serve(&sandbox, &["a", "-v"]);
-    let mut client = Client::stdio(command.stderr(Stdio::piped())).open(HANDSHAKE, capable());
+    let mut client = Client::stdio(&mut command).open(HANDSHAKE, capable());
     let carried: [(&str, Value); 4] = [
         ("echo", json!({ "password": "hush" })),
         ("error", json!({ "code": 1, "message": "hush" })),

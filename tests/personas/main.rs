@@ -4,8 +4,6 @@ mod compose;
 mod files;
 mod templates;
 
-use std::process::Stdio;
-
 use serde_json::{Value, json};
 use testkit::{Client, Sandbox};
 
@@ -26,7 +24,7 @@ struct Personas(Client);
 impl Personas {
     fn start(home: &Sandbox, variables: &[(&str, &str)]) -> Personas {
         let mut command = home.command(WMCP);
-        command.args(["serve", "personas"]).envs(variables.iter().copied()).stderr(Stdio::null());
+        command.args(["serve", "personas"]).envs(variables.iter().copied());
         Personas(Client::stdio(&mut command).open("2025-11-25", json!({})))
     }
 

@@ -1,5 +1,3 @@
-use std::process::Stdio;
-
 use serde_json::json;
 use testkit::{Client, STATELESS};
 
@@ -61,8 +59,7 @@ fn a_bridge_logs_the_same() {
     {
         let world = World::new(config);
         let mut command = world.command(&[&["serve", "trouble"], flags].concat());
-        let mut client =
-            Client::stdio(command.stderr(Stdio::piped())).open("2025-11-25", json!({}));
+        let mut client = Client::stdio(&mut command).open("2025-11-25", json!({}));
         exercise(&mut client);
         client.close();
         assert_eq!(calls_in(&client.stderr()), expected);

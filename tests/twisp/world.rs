@@ -3,7 +3,7 @@
 //! Every secret in these tests contains [`SECRET`], and every helper that returns a failure first
 //! checks that it does not.
 
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde_json::{Value, json};
@@ -66,7 +66,6 @@ impl World {
     /// The bridge with no arguments. `{url}` and `{home}` in a value are filled in.
     pub fn command(&self, variables: &[(&str, &str)]) -> Command {
         let mut command = self.sandbox.command(BRIDGE);
-        command.stderr(Stdio::piped());
         self.web.intercept(&mut command).env("TWISP_ENDPOINT", self.fill("{url}/graphql"));
         command.envs(variables.iter().map(|(name, value)| (name, self.fill(value))));
         command

@@ -1,10 +1,10 @@
 //! An MCP client for tests, on any transport and in either era. It shares no code with the product.
 
 use std::collections::VecDeque;
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::thread;
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -25,13 +25,19 @@ pub struct Client {
 }
 
 enum Wire {
-    Stdio { process: Child, stdin: Option<ChildStdin> },
+    Stdio { process: Child, stdin: Option<ChildStdin>, log: Option<JoinHandle<String>> },
     Http { web: Web, inbox: Sender<Value> },
 }
 
 impl Client {
     pub fn stdio(command: &mut Command) -> Client {
-        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut process = command.spawn().unwrap();
+        let lines = BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
+        // Through `eprintln`, so that it shows only for a test that fails.
+        let log = thread::spawn(move || {
+            lines.inspect(|line| eprintln!("{line}")).map(|line| line + "\n").collect()
+        });
         let (stdin, stdout) = (process.stdin.take(), process.stdout.take().unwrap());
         let (sender, inbox) = mpsc::channel();
         thread::spawn(move || {
@@ -40,7 +46,7 @@ impl Client {
                     sender.send(serde_json::from_str(&line).unwrap_or(json!({ "not JSON": line })));
             }
         });
-        Client::on(Wire::Stdio { process, stdin }, inbox)
+        Client::on(Wire::Stdio { process, stdin, log: Some(log) }, inbox)
     }
 
     pub fn http(web: Web) -> Client {
@@ -247,7 +253,7 @@ impl Client {
     /// Ends the session, or closes stdin and returns the exit code.
     pub fn close(&mut self) -> Option<i32> {
         match &mut self.wire {
-            Wire::Stdio { process, stdin } => {
+            Wire::Stdio { process, stdin, .. } => {
                 stdin.take();
                 process.wait().unwrap().code()
             }
@@ -264,11 +270,10 @@ impl Client {
         process
     }
 
-    /// All of a piped stderr, once the process has ended.
+    /// All of stderr, once the process has ended.
     pub fn stderr(&mut self) -> String {
-        let mut text = String::new();
-        self.process().stderr.take().unwrap().read_to_string(&mut text).unwrap();
-        text
+        let Wire::Stdio { log, .. } = &mut self.wire else { panic!("not a process") };
+        log.take().unwrap().join().unwrap()
     }
 }
 
