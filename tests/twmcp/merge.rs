@@ -238,3 +238,13 @@ fn fields_of_the_users_that_go_with_our_entry_are_announced() {
     assert_has(&said, &["with 'a' goes its 'timeout'", "`twmcp restore claude-code`"]);
     assert!(!said.contains("'b'"), "{said}");
 }
+
+#[test]
+fn an_entry_with_a_doubled_key_is_still_ours() {
+    let world = World::new(TWO);
+    world.write(DESKTOP, r#"{"mcpServers": {"a": {"command": "x", "command": "y"}}}"#);
+    world.ok("compile claude-desktop");
+    world.write(CONFIG, "servers.b.command = 'two'");
+    world.ok("compile claude-desktop");
+    assert_eq!(world.names(DESKTOP), ["b"]);
+}

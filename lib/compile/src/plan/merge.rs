@@ -157,7 +157,10 @@ impl<'a> Merge<'a> {
     }
 
     fn wrote(&self, entry: &Node) -> bool {
-        self.old.entries.get(&*entry.key).is_some_and(|it| it.0 == fingerprint(entry, self.shape))
+        let Some(written) = self.old.entries.get(&*entry.key) else { return false };
+        let is_written = |entry: &Node| written.0 == fingerprint(entry, self.shape);
+        // A key that stood twice still does after a write. As a value, only the last is left.
+        is_written(entry) || is_written(&Node::from_value("", &entry.to_value()))
     }
 
     fn had_loose_secrets(&self, name: &str) -> bool {
