@@ -28,6 +28,10 @@ fn errors_give_file_line_and_key() {
             "[servers.a]\ncommand = 'x'\n[servers.a.overrides.curser]",
             ":3: servers.a.overrides.curser: unknown agent 'curser'; did you mean 'cursor'?",
         ),
+        (
+            "[servers.a]\nurl = 'http://h'\nheaders.'Authorization: Bearer planted' = ''",
+            ":3: servers.a.headers: has an invalid header name",
+        ),
         ("[servers.a]\ncommand = '${A:-${B}}'", ":2: servers.a.command: variables do not nest"),
         (
             "[servers.a]\nurl = 'http://h'\nauth.aws.region = 'r'",
@@ -96,6 +100,9 @@ fn dotenv_lines_read_as_their_writer_meant() {
         (r#"X="a\"b\$c\\" # "note""#, r#"a"b$c\"#),
         (r#"X="C:\new\""#, r"C:\new\"),
         ("X='it's'", "it's"),
+        (r#"X='it'\''s Jo'"'"'s' # note"#, "it's Jo's"),
+        (r"X=$'a\r\n\'b' # note", "a\r\n'b"),
+        (r"X=$'a'b", "$'a'b"),
         (r#"X="{"a":"b"}""#, r#"{"a":"b"}"#),
         ("X=\"one\r\ntwo\"\r\nY=1", "one\ntwo"),
     ] {

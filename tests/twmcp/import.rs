@@ -212,13 +212,39 @@ fn a_credential_leaves_a_default_and_reaches_no_other_server() {
 
 #[test]
 fn a_placeholder_for_the_server_is_no_credential() {
+    for file in [DESKTOP, ".cursor/mcp.json"] {
+        let world = World::default();
+        let args = ["mcp-remote", "--header", "Authorization:${AUTH}"];
+        let servers = json!({"a": {"command": "npx", "args": args, "env": {"AUTH": "planted"}}});
+        world.write(file, json!({"mcpServers": servers}).to_string());
+        let extracted = Run::of(world.twmcp("extract").arg(world.path(file))).exits(0);
+        assert_has(&extracted.stdout, &["Authorization:$${AUTH}"]);
+        world.ok("import");
+        assert_eq!(world.read(DOTENV), "AUTH=planted\n");
+        assert_eq!(world.preview("claude-desktop"), servers);
+    }
+}
+
+#[test]
+fn a_key_with_windows_line_ends_moves_to_the_dotenv_file() {
     let world = World::default();
-    let args = ["mcp-remote", "--header", "Authorization:${AUTH}"];
-    let servers = json!({"a": {"command": "npx", "args": args, "env": {"AUTH": "planted"}}});
+    let servers = json!({"a": {"command": "x", "env": {"PRIVATE_KEY": "--\r\nplanted\r\n"}}});
     world.write(DESKTOP, json!({"mcpServers": servers}).to_string());
     world.ok("import");
-    assert_eq!(world.read(DOTENV), "AUTH=planted\n");
+    assert!(!world.read(CONFIG).contains("planted"));
     assert_eq!(world.preview("claude-desktop"), servers);
+}
+
+#[test]
+fn extract_skips_what_would_not_compile() {
+    let world = World::default();
+    let servers =
+        json!({"a": {"command": "x"}, "b": {"url": "localhost:80"}, "": {"command": "x"}});
+    world.write(MCP_JSON, json!({"mcpServers": servers}).to_string());
+    let run = world.ok("extract .mcp.json");
+    assert_has(&run.stderr, &["skipped 'b': `url` must start with", "skipped '': its name"]);
+    world.write(CONFIG, run.stdout);
+    assert_eq!(world.preview("claude-desktop"), json!({"a": {"command": "x"}}));
 }
 
 #[test]

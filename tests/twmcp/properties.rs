@@ -34,8 +34,9 @@ fn escaped_text_expands_to_itself() {
 
 #[test]
 fn dotenv_reads_back_what_it_writes_and_survives_any_text() {
+    let pieces = [AWKWARD, &["\r", "r", "@tcp(", "/"]].concat();
     for mut rng in seeds(5000) {
-        let pairs = ["A", "B", "C"].map(|name| (name.to_owned(), rng.text(AWKWARD, 8)));
+        let pairs = ["A", "B", "C"].map(|name| (name.to_owned(), rng.text(&pieces, 8)));
         let text: String = pairs
             .iter()
             .map(|(name, value)| {
@@ -44,10 +45,10 @@ fn dotenv_reads_back_what_it_writes_and_survives_any_text() {
             .collect();
         assert_eq!(dotenv::parse(&text), Ok(pairs.to_vec()), "{text}");
 
-        let noise = rng.text(AWKWARD, 16);
+        let noise = rng.text(&pieces, 16);
         let lines =
             dotenv::parse(&format!("A={noise}")).map_or_else(|(line, _)| line, |pairs| pairs.len());
-        assert!((1..=noise.split('\n').count()).contains(&lines), "{noise}");
+        assert!((1..=noise.split(['\n', '\r']).count()).contains(&lines), "{noise}");
         let found = secret::suspect("", &noise);
         assert!(
             found.iter().all(|it| noise.get(it.range.clone()).is_some_and(|it| !it.is_empty()))

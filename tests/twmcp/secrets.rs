@@ -71,14 +71,17 @@ fn a_file_that_git_would_take_is_refused() {
     world.ok("compile claude-code --via stdio");
 
     world.write("project/.gitignore", "!opencode.json\n");
-    assert_has(&world.fails("compile opencode"), &["`!` rule"]);
+    assert_has(&world.fails("compile opencode"), &["`!` rule", "Remove that rule", "--scope user"]);
 
     world.write("dotfiles/desktop.json", "{}");
     world.git("-C ../dotfiles init -q");
     world.git("-C ../dotfiles add .");
     world.mkdir(DESKTOP.rsplit_once('/').unwrap().0);
     std::os::unix::fs::symlink(world.path("dotfiles/desktop.json"), world.path(DESKTOP)).unwrap();
-    assert_has(&world.fails("compile claude-desktop"), &["git tracks it"]);
+    let refusal = world.fails("compile claude-desktop");
+    assert!(!refusal.contains("--scope user"), "{refusal}");
+    Run::of(world.command("sh").args(["-c", refusal.split('`').nth(1).unwrap()])).exits(0);
+    world.ok("compile claude-desktop");
 }
 
 #[test]

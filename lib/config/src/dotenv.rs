@@ -42,8 +42,14 @@ pub fn parse(text: &str) -> Result<Vec<(String, String)>, (usize, &'static str)>
     Ok(pairs)
 }
 
-/// A line that reads back as this pair, here and in a shell. Carriage returns do not survive.
+/// A line that reads back as this pair, here and in a shell.
 pub fn line(name: &str, value: &str) -> String {
+    // As it is, a carriage return would be read as a line end.
+    if value.contains('\r') {
+        let escape =
+            |text: String, (code, c): &(char, char)| text.replace(*c, &format!("\\{code}"));
+        return format!("{name}=$'{}'", CODES.iter().fold(value.to_owned(), escape));
+    }
     if value.bytes().all(|byte| is_name_byte(byte) || b"/:@+=,".contains(&byte)) {
         return format!("{name}={value}");
     }
@@ -58,16 +64,26 @@ pub fn line(name: &str, value: &str) -> String {
 /// What a backslash escapes between double quotes. Before anything else it is itself, so that
 /// Windows paths survive.
 const ESCAPED: [char; 4] = ['\\', '"', '$', '`'];
+/// What follows a backslash in `$'…'`, and what the two stand for.
+const CODES: [(char, char); 5] =
+    [('\\', '\\'), ('\'', '\''), ('r', '\r'), ('n', '\n'), ('t', '\t')];
 
 /// The quoted value that `text` starts with, and its length as written.
 fn quoted(text: &str) -> Result<Option<(String, usize)>, &'static str> {
     let Some(quote) = text.chars().next().filter(|c| ['"', '\''].contains(c)) else {
-        return Ok(None);
+        return Ok(coded(first_line(text)));
     };
     let line = first_line(text).trim_end();
     let (mut value, mut chars) = (String::new(), text.char_indices().skip(1).peekable());
     while let Some((at, c)) = chars.next() {
         if c == quote {
+            // How shell scripts put a quote between single quotes.
+            let mut idioms = [r"'\''", r#"'"'"'"#].into_iter();
+            if let Some(idiom) = idioms.find(|it| text[at..].starts_with(it)) {
+                chars.nth(idiom.len() - 2);
+                value.push(quote);
+                continue;
+            }
             let after = text[at + 1..].trim_start_matches([' ', '\t']);
             if after.is_empty() || after.starts_with(['\n', '#']) && !is_inner(line, at, quote) {
                 return Ok(Some((value, at + 1)));
@@ -85,6 +101,19 @@ fn quoted(text: &str) -> Result<Option<(String, usize)>, &'static str> {
         None if line[1..].contains(quote) => Ok(None),
         None => Err("a quote is never closed"),
     }
+}
+
+/// The same for a shell's `$'…'`. Anything else that starts so is plain text.
+fn coded(line: &str) -> Option<(String, usize)> {
+    let (mut value, mut chars) = (String::new(), line.strip_prefix("$'")?.chars());
+    loop {
+        value.push(match chars.next()? {
+            '\'' => break,
+            '\\' => chars.next().and_then(|next| CODES.iter().find(|(code, _)| *code == next))?.1,
+            other => other,
+        });
+    }
+    without_comment(chars.as_str()).trim().is_empty().then_some((value, line.len()))
 }
 
 /// Whether the quote at `at` is part of the value, as in `'a'#b'`.

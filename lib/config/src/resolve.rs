@@ -106,6 +106,8 @@ impl Config {
             key.drain(2..4);
         }
         match field {
+            // Such a name is a whole `Name: value` or `NAME=value`, and may hold a secret.
+            Field::Env | Field::Header if label.contains([':', '=']) => {}
             Field::Env | Field::Header => key.push(label),
             Field::Auth => key.extend(label.split('.')),
             _ => {}

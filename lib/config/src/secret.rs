@@ -168,15 +168,18 @@ fn starting_at(text: &str, word: Range<usize>) -> Option<Found<'_>> {
         return Some(Found { name: "token", range: word });
     }
     if rest.starts_with("://") {
-        let authority = until(word.end + 3, &['/', '?', ' ', '"']);
-        let (userinfo, _) = text[authority.clone()].rsplit_once('@')?;
+        let start = word.end + 3;
+        let userinfo = userinfo(&text[start..])?;
         // A lone name before the `@` of a web address is a token.
         let skip = userinfo.find(':').map(|at| at + 1).or(name.starts_with("http").then_some(0))?;
-        return credential(
-            "password",
-            text,
-            authority.start + skip..authority.start + userinfo.len(),
-        );
+        return credential("password", text, start + skip..start + userinfo.len());
+    }
+    // Go's MySQL driver takes user:password@tcp(host)/database.
+    if word.start == 0
+        && rest.starts_with(':')
+        && let Some(length) = rest.rfind("@tcp(")
+    {
+        return credential("password", text, word.end + 1..word.end + length);
     }
     if name == "Bearer" && rest.starts_with(' ') {
         return credential("token", text, until(word.end + 1, &[' ', '"', '\'']));
@@ -192,12 +195,45 @@ fn starting_at(text: &str, word: Range<usize>) -> Option<Found<'_>> {
     }
     let start = text.len() - value.trim_start().len();
     let range = match text[start..].chars().next()? {
-        quote @ ('"' | '\'') => until(start + 1, &[quote]),
+        '\'' => until(start + 1, &['\'']),
+        '"' => start + 1..start + 1 + string_length(&text[start + 1..]),
         _ if word.start == 0 && spaced.is_none() => start..text.len(),
         _ if rest.starts_with(':') => until(start, &['"', '\'', '\n']),
         _ => until(start, &['&', ';', ' ', '"', '\'', '\n']),
     };
     credential(name, text, range)
+}
+
+/// What stands before the `@` of a URL, given from after its `://`.
+fn userinfo(url: &str) -> Option<&str> {
+    /// It keeps the time linear.
+    const REACH: usize = 256;
+    let authority = url.split(['/', '?', ' ', '"']).next()?;
+    if let Some((userinfo, _)) = authority.rsplit_once('@') {
+        return Some(userinfo);
+    }
+    // A pasted password may hold a `/` or `?`. Then no port follows the colon.
+    let (host, port) = authority.split_once(':')?;
+    if host.starts_with('[')
+        || port.contains(['{', '\0'])
+        || port.bytes().all(|it| it.is_ascii_digit())
+    {
+        return None;
+    }
+    let near = url[..url.floor_char_boundary(REACH)].split([' ', '"']).next()?;
+    let (userinfo, _) = near.split_once('@')?;
+    Some(userinfo)
+}
+
+/// Up to the first double quote that no backslash escapes.
+fn string_length(text: &str) -> usize {
+    let mut is_escaped = false;
+    let closes = |byte| {
+        let closes = byte == b'"' && !is_escaped;
+        is_escaped = byte == b'\\' && !is_escaped;
+        closes
+    };
+    text.bytes().position(closes).unwrap_or(text.len())
 }
 
 fn credential<'a>(name: &'a str, text: &str, mut range: Range<usize>) -> Option<Found<'a>> {
@@ -251,6 +287,10 @@ mod tests {
             ("", "--api-key=a&b c", &["a&b c"]),
             ("--header", "Authorization: Basic YTpi", &["YTpi"]),
             ("DATABASE_URL", "postgres://me:p@ss@db:5432/x", &["p@ss"]),
+            ("", "mongodb+srv://me:a/b?c@db/x", &["a/b?c"]),
+            ("", "me:a@b@tcp(db:3306)/x", &["a@b"]),
+            ("", r#"{"password": "a\"b\\", "v": "1"}"#, &[r#"a\"b\\"#]),
+            ("", "http://[::1]/@me http://h:80/@me http://h:${PORT}/@me", &[]),
             ("", "ssh://git@host/repo", &[]),
             ("", "https://h/mcp?v=1&api_key=abc&token=d", &["abc", "d"]),
             ("", "https://auth.example.com:8443/mcp", &[]),

@@ -100,10 +100,10 @@ impl Field {
             _ if value.contains('\0') => Some("holds a NUL character"),
             Field::Command if value.trim().is_empty() => Some("is empty"),
             Field::Env if label.is_empty() || label.contains(['=', '\0']) => {
-                Some("is not a valid variable name")
+                Some("has an invalid variable name")
             }
             Field::Header if label.is_empty() || !label.bytes().all(is_token) => {
-                Some("is not a valid header name")
+                Some("has an invalid header name")
             }
             Field::Header | Field::Url if value.contains(['\r', '\n']) => {
                 Some("holds a line break")

@@ -55,6 +55,13 @@ pub fn read(name: &str, entry: &Value, shape: &Shape) -> Result<Reading, String>
             None => template::escape(value),
         };
     });
+    // A server may expand its own env in its arguments, as `mcp-remote` does.
+    if let Connection::Stdio(Process { env, .. }) = &server.connection {
+        let is_own = |reference: &String, (name, value): &(String, String)| {
+            *reference == format!("${{{name}}}") && !value.contains(reference)
+        };
+        foreign_references.retain(|reference| !env.iter().any(|pair| is_own(reference, pair)));
+    }
     add_named_variables(&mut fields, &mut server.connection)?;
     let disabled = fields.take(&["disabled"]) == Some(true.into());
     let enabled = fields.take(&["enabled"]) != Some(false.into()) && !disabled;

@@ -7,7 +7,7 @@ use config::{files, template};
 use serde_json::Value;
 
 use super::vault::{Vault, identifier};
-use super::{source, table_of};
+use super::{sound, source, table_of};
 use crate::document::{Map, Syntax, fresh};
 use crate::entry::{self, Reading};
 use crate::mask::{Caution, Known, Mask};
@@ -19,9 +19,8 @@ pub fn extract(path: &Path, notes: &mut Notes) -> Result<String> {
     let shape = source::recognize(path, &text)?;
     let (mut vault, mut readings, mut seen) = (Vault::default(), Vec::new(), BTreeSet::new());
     for (name, entry) in source::entries(path, &text, shape)? {
-        match entry::read(&name, &entry, shape) {
+        match entry::read(&name, &entry, shape).map(name_foreign_references).and_then(sound) {
             Ok(mut reading) if seen.insert(name.clone()) => {
-                name_foreign_references(&mut reading);
                 vault.reserve(&mut reading.server);
                 readings.push(reading);
             }
@@ -62,7 +61,7 @@ fn comments(unknown: Value) -> String {
 }
 
 /// `${input:api-key}` becomes `${API_KEY}`, and `${workspaceFolder}` the current folder.
-fn name_foreign_references(reading: &mut Reading) {
+fn name_foreign_references(mut reading: Reading) -> Reading {
     let references = &reading.foreign_references;
     reading.server.each_value(|_, _, value| {
         for reference in references {
@@ -73,4 +72,5 @@ fn name_foreign_references(reading: &mut Reading) {
             *value = value.replace(&template::escape(reference), &format!("${{{name}}}"));
         }
     });
+    reading
 }

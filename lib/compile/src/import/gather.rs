@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use config::{Connection, Process, files, gateway};
 use serde_json::Value;
 
-use super::source;
+use super::{sound, source};
 use crate::agents::{Agent, Roster, Shape};
 use crate::document::Node;
 use crate::entry::{self, Reading, fingerprint};
@@ -193,17 +193,9 @@ fn split_command(mut reading: Reading) -> Reading {
     reading
 }
 
-/// One server that the config would reject must not stop every later compile.
-fn expressible(mut reading: Reading) -> std::result::Result<Reading, String> {
-    if !reading.foreign_references.is_empty() {
-        return Err("only the agent can expand its variables".into());
+fn expressible(reading: Reading) -> std::result::Result<Reading, String> {
+    match reading.foreign_references.is_empty() {
+        true => sound(reading),
+        false => Err("only the agent can expand its variables".into()),
     }
-    let name = &reading.server.name;
-    let mut flaw = (name.is_empty() || name.contains(char::is_control))
-        .then(|| "its name is not printable".into());
-    reading.server.each_value(|field, label, value| {
-        let found = field.flaw(label, value).filter(|_| !value.starts_with("${"));
-        flaw = flaw.take().or(found.map(|flaw| format!("`{}` {flaw}", field.key())));
-    });
-    flaw.map_or(Ok(reading), Err)
 }

@@ -8,7 +8,7 @@ mod vault;
 
 use std::path::Path;
 
-use config::{Config, Connection, Server, dotenv};
+use config::{Config, Connection, Field, Server, dotenv};
 use serde_json::Value;
 
 pub use extract::extract;
@@ -16,6 +16,7 @@ use reconcile::Reconciler;
 use vault::Vault;
 
 use crate::document::{self, Document, Map, Node, Syntax};
+use crate::entry::Reading;
 use crate::store::{Change, Outcome, Store};
 use crate::{Notes, Result, Roster, Side};
 
@@ -116,7 +117,7 @@ fn appended(mut change: Change, secrets: &[&(String, String)]) -> Change {
     }
     text.extend(secrets.iter().map(|(name, value)| dotenv::line(name, value) + newline));
     (change.after, change.secret, change.was_secret) = (text, true, true);
-    change.ways_out = ", or point env_file at a file that git does not track";
+    change.ways_out = ", or point env_file at a file that git does not track".into();
     change
 }
 
@@ -136,6 +137,20 @@ fn extended(path: &Path, text: &str, additions: &Map) -> Result<String> {
         draft.set(Node::from_value(name, &server));
     }
     Ok(draft.finish())
+}
+
+/// One server that the config would reject must not stop every later compile.
+fn sound(mut reading: Reading) -> std::result::Result<Reading, String> {
+    let name = &reading.server.name;
+    let mut flaw = (name.is_empty() || name.contains(char::is_control))
+        .then(|| "its name is not printable".into());
+    reading.server.each_value(|field, label, value| {
+        // A variable may bring the URL's scheme.
+        let is_open = field == Field::Url && value.starts_with("${");
+        let found = field.flaw(label, value).filter(|_| !is_open);
+        flaw = flaw.take().or(found.map(|flaw| format!("`{}` {flaw}", field.key())));
+    });
+    flaw.map_or(Ok(reading), Err)
 }
 
 /// A server as the config writes it.

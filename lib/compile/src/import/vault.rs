@@ -84,8 +84,8 @@ impl<'a> Vault<'a> {
         let (mut result, mut done) = (String::new(), 0);
         for found in secret::suspect(label, &text) {
             let credential = &text[found.range.clone()];
-            // A dotenv file cannot hold a carriage return, nor a template a `$` before a variable.
-            if credential.contains([MARK, '\r']) || text[..found.range.start].ends_with('$') {
+            // A template cannot hold a `$` before a variable.
+            if credential.contains(MARK) || text[..found.range.start].ends_with('$') {
                 continue;
             }
             // Such text is for the server to expand, as `mcp-remote` does in its headers.

@@ -1,5 +1,6 @@
 //! The plan for one file.
 
+use config::Secrets;
 use config::text::shell_word;
 use serde_json::value::RawValue;
 
@@ -85,8 +86,13 @@ impl Context<'_> {
         change.secret = record.holds_secrets() || carries_secrets;
         change.private = finds_secrets;
         change.has_modes = self.roster.side.is_local();
-        change.ways_out = ", or keep them out of it with --via stdio or --secrets reference, \
-                           or write elsewhere with --scope user";
+        change.ways_out = ", or keep them out of it with --via stdio".into();
+        if self.secrets(agent) == Secrets::Inline {
+            change.ways_out += " or --secrets reference";
+        }
+        if target.path.is_relative() && agent.settings.config_path.is_none() {
+            change.ways_out += ", or write elsewhere with --scope user";
+        }
         let (agents, is_companion) = (destination.names(), target.is_companion);
         let record = (record != *old).then(|| record.stored());
         Ok(Some(FilePlan { agents, is_companion, change, notes, shape, steps, record }))

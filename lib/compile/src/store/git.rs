@@ -7,9 +7,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use config::files::{self, STAGED_SUFFIX};
+use config::text::shell_word;
+
+const UNIGNORED: &str = "a `!` rule in .gitignore tells git to track it. Remove that rule";
 
 /// Sees to it that git ignores each of these real paths. For each one that was not safe already,
-/// gives the exclude list that it was added to, or why it cannot be kept out.
+/// gives the exclude list that it was added to, or why it cannot be kept out and what to do.
 pub fn protect<'a>(
     files: impl Iterator<Item = &'a Path>,
 ) -> HashMap<&'a Path, Result<PathBuf, String>> {
@@ -26,7 +29,7 @@ pub fn protect<'a>(
         match WorkTree(root).protect(&files) {
             Ok(found) => outcomes.extend(found),
             Err(error) => {
-                let problem = format!("git cannot say whether it is tracked ({error})");
+                let problem = format!("git cannot say whether it is tracked ({error}). Fix that");
                 outcomes.extend(files.into_iter().map(|file| (file, Err(problem.clone()))));
             }
         }
@@ -53,18 +56,28 @@ impl WorkTree<'_> {
         let is_tracked = |file: &&Path| listing.split('\0').any(|name| name == self.name(file));
         let (tracked, untracked): (Vec<_>, Vec<_>) = exposed.into_iter().partition(is_tracked);
         let mut outcomes =
-            Vec::from_iter(tracked.into_iter().map(|it| (it, Err("git tracks it".into()))));
+            Vec::from_iter(tracked.into_iter().map(|it| (it, Err(self.tracked(it)))));
         if !untracked.is_empty() {
             let list = self.exclude(&untracked)?;
             let still_exposed = self.not_ignored(&untracked)?;
             outcomes.extend(untracked.into_iter().map(
                 |file| match still_exposed.contains(&file) {
-                    true => (file, Err("a `!` rule in .gitignore tells git to track it".into())),
+                    true => (file, Err(UNIGNORED.into())),
                     false => (file, Ok(list.clone())),
                 },
             ));
         }
         Ok(outcomes)
+    }
+
+    /// The command names the real file in its own work tree, which a symlink may have led to.
+    fn tracked(&self, file: &Path) -> String {
+        let git = match std::env::current_dir().is_ok_and(|here| here == self.0) {
+            true => "git".into(),
+            false => format!("git -C {}", shell_word(&self.0.to_string_lossy())),
+        };
+        let name = shell_word(&self.name(file));
+        format!("git tracks it. Untrack it with `{git} rm --cached {name}`")
     }
 
     /// To git, a tracked file is never ignored.

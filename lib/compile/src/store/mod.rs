@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use config::files::{self, Access, Staged};
-use config::text::shell_word;
 
 pub use backup::Backup;
 use record::Record;
@@ -29,7 +28,7 @@ pub struct Change {
     /// Whether to write it at mode 0600 even so.
     pub(crate) private: bool,
     /// Other ways to keep the secrets out of git than to untrack the file.
-    pub(crate) ways_out: &'static str,
+    pub(crate) ways_out: String,
     /// False on a Windows drive, whose files have no modes of their own.
     pub(crate) has_modes: bool,
 }
@@ -55,7 +54,7 @@ impl Change {
             was_secret: false,
             secret: false,
             private: false,
-            ways_out: "",
+            ways_out: String::new(),
             has_modes: true,
         })
     }
@@ -132,12 +131,7 @@ impl Store {
             let excluded_in = protected.get(change.real_path.as_path()).cloned().transpose();
             let excluded_in = excluded_in.map_err(|problem| {
                 let path = shown(&change.path);
-                format!(
-                    "refusing to keep secrets in {path}: {problem}. \
-                     Untrack it with `git rm --cached {}`{}",
-                    shell_word(&change.path.to_string_lossy()),
-                    change.ways_out
-                )
+                format!("refusing to keep secrets in {path}: {problem}{}", change.ways_out)
             })?;
             Ok(Outcome { excluded_in, ..change.write(self.taken)? })
         };
