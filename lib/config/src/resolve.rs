@@ -67,9 +67,13 @@ impl Config {
         }
     }
 
-    /// Expands variables and `~` in the path that stands at `key`.
+    /// Expands variables and `~` in the file name that stands at `key`.
     pub fn expand_path(&self, key: &[&str], path: &str) -> Result<PathBuf, Error> {
-        Ok(paths::untilde(&self.expand(path, &mut Vec::new(), || self.source.locate(key))?))
+        let path = self.expand(path, &mut Vec::new(), || self.source.locate(key))?;
+        if path.is_empty() || path.ends_with(std::path::is_separator) {
+            return Err(self.error_at(key, "must name a file"));
+        }
+        Ok(paths::untilde(&path))
     }
 
     fn expand(
