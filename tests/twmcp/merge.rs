@@ -219,14 +219,33 @@ fn the_first_releases_state_still_opens() {
 fn a_field_that_would_make_codex_reject_its_file_goes() {
     let world = World::new("[servers.a]\nurl = 'https://h'");
     let file = "project/.codex/config.toml";
-    world
-        .write(file, "[mcp_servers.a]\nurl = 'https://h'\noauth_resource = 'r'\nrequired = true\n");
+    let fields = "oauth_resource = 'r'\nauth = 'oauth'\nhttp_headers_helper = 'h'\nrequired = true";
+    world.write(file, format!("[mcp_servers.a]\nurl = 'https://h'\n{fields}\n"));
     assert_has(&world.ok("compile codex").stderr, &["Unchanged"]);
     assert_has(
         &world.ok("compile codex --via stdio").stderr,
         &["dropping `oauth_resource` from 'a'"],
     );
     assert!(world.read(file).starts_with("[mcp_servers.a]\nrequired = true\ncommand = "));
+}
+
+#[test]
+fn codex_can_merge_its_two_files() {
+    let world = World::new("servers.far.url = 'https://h'\nservers.near.command = 'new'");
+    let project = "project/.codex/config.toml";
+    world.write(
+        ".codex/config.toml",
+        "[mcp_servers]\nfar.url = 'https://h'\nnear = { command = 'old', args = ['old'] }\n",
+    );
+    world.ok("compile codex");
+    assert_has(&world.read(project), &["far]\nurl", "command = \"new\"\nargs = []"]);
+    assert_has(&world.ok("compile codex --via stdio").stderr, &["skipped 'far'", "--scope user"]);
+    assert!(!world.read(project).contains("far"));
+
+    let notes = world.ok("compile codex --via http --scope user").stderr;
+    assert_has(&notes, &[".codex/config.toml has 'near'", "twmcp compile codex --scope project"]);
+    world.ok("compile codex --scope project");
+    assert!(!world.read(project).contains("near"));
 }
 
 #[test]

@@ -66,6 +66,8 @@ pub struct Shape {
     pub tools: Tools,
     /// Fields that the agent keeps for itself, and that make it reject the file beside `command`.
     pub remote_only: &'static [&'static str],
+    /// Whether an entry of the project's file is merged into the user's, rather than replacing it.
+    pub merges_scopes: bool,
     pub variables: Option<Variables>,
 }
 

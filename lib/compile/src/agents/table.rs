@@ -30,6 +30,7 @@ const PLAIN: Shape = Shape {
     headers: (None, "headers"),
     tools: Tools::None,
     remote_only: &[],
+    merges_scopes: false,
     variables: None,
 };
 const TYPED: Shape =
@@ -182,7 +183,15 @@ pub static ROWS: &[Row] = &[
             sse: None,
             headers: (None, "http_headers"),
             tools: Tools::Key("enabled_tools"),
-            remote_only: &["oauth", "oauth_resource"],
+            remote_only: &[
+                "auth",
+                "oauth",
+                "oauth_resource",
+                "bearer_token",
+                "http_headers_helper",
+                "http_headers_helper_env_vars",
+            ],
+            merges_scopes: true,
             variables: Some(Variables {
                 defaults: false,
                 fields: ENV_AND_HEADERS,

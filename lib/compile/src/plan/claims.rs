@@ -6,6 +6,7 @@ use std::path::Path;
 
 use config::{Scope, Secrets, Via};
 
+use super::layer::Layer;
 use super::merge::Merge;
 use super::{Context, Destination};
 use crate::route::{Entry, Fault, Route};
@@ -27,6 +28,7 @@ pub(super) struct Claims<'a> {
 struct Claimant<'a> {
     route: Route<'a>,
     is_companion: bool,
+    layer: Option<Layer>,
     /// For an agent that is not in this run, what it selected in its own.
     earlier: Option<HashSet<&'a str>>,
     servers: Vec<String>,
@@ -37,6 +39,7 @@ impl<'a> Claims<'a> {
         let claimants = destination.writers.iter().map(|(agent, target)| Claimant {
             route: context.route(agent, target),
             is_companion: target.is_companion,
+            layer: Layer::beside(context, agent, target),
             earlier: None,
             servers: Vec::new(),
         });
@@ -90,7 +93,7 @@ impl<'a> Claims<'a> {
         // Each agent that wants the server; with its entry, if the agent is in this run.
         let mut wanting: Vec<(Route, Option<Entry>)> = Vec::new();
         let mut is_switched_off = false;
-        for Claimant { route, earlier, servers, .. } in &mut self.claimants {
+        for Claimant { route, layer, earlier, servers, .. } in &mut self.claimants {
             let entry = match earlier {
                 _ if !config.is_enabled(name, Some(route.agent)) => {
                     is_switched_off |= earlier.is_none();
@@ -99,7 +102,18 @@ impl<'a> Claims<'a> {
                 Some(earlier) if earlier.contains(name) => None,
                 None if is_selected => match router.entry(name, *route, notes) {
                     Ok(None) => continue,
-                    Ok(entry) => entry,
+                    Ok(Some(mut entry)) => {
+                        if let Some(layer) = layer
+                            && !layer.admits(
+                                &route.shape.entry_name(name),
+                                &mut entry.fields,
+                                notes,
+                            )
+                        {
+                            continue;
+                        }
+                        Some(entry)
+                    }
                     Err(fault) => return self.faults.push(fault),
                 },
                 _ => continue,
@@ -174,5 +188,11 @@ fn absent_claimant<'a>(
         secrets: claim.secrets.parse().unwrap_or(Secrets::Inline),
     };
     let earlier = Some(claim.servers.iter().map(String::as_str).collect());
-    Some(Claimant { route, is_companion: target.is_companion, earlier, servers: Vec::new() })
+    Some(Claimant {
+        route,
+        is_companion: target.is_companion,
+        layer: None,
+        earlier,
+        servers: Vec::new(),
+    })
 }

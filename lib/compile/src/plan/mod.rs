@@ -3,6 +3,7 @@
 mod claims;
 mod file;
 mod hidden;
+mod layer;
 mod merge;
 mod show;
 
