@@ -80,7 +80,7 @@ pub fn flag_label(arg: &str) -> &str {
 /// The credentials in `value`, in order. `label` is the name or flag that it stands under.
 pub fn find<'a>(label: &'a str, value: &'a str) -> Vec<Found<'a>> {
     let is_next_flag = label.starts_with('-') && value.starts_with("--");
-    if !is_next_flag && is_credential_name(label) {
+    if !is_next_flag && !label.is_empty() && is_credential_name(label) {
         return credential(label, value, 0..value.len()).into_iter().collect();
     }
     let (mut found, mut at) = (Vec::new(), 0);
@@ -208,7 +208,8 @@ fn starting_at(text: &str, word: Range<usize>) -> Option<Found<'_>> {
 fn userinfo(url: &str) -> Option<&str> {
     /// It keeps the time linear.
     const REACH: usize = 256;
-    let authority = url.split(['/', '?', ' ', '"']).next()?;
+    let end = url.bytes().position(|byte| matches!(byte, b'/' | b'?' | b' ' | b'"'));
+    let authority = &url[..end.unwrap_or(url.len())];
     if let Some((userinfo, _)) = authority.rsplit_once('@') {
         return Some(userinfo);
     }
@@ -248,7 +249,7 @@ fn credential<'a>(name: &'a str, text: &str, mut range: Range<usize>) -> Option<
 }
 
 fn is_word_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || b"_-.".contains(&byte)
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.')
 }
 
 #[cfg(test)]
