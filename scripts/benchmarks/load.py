@@ -16,9 +16,10 @@ from harness import stdio
 from harness.sandbox import Sandbox, Service
 
 SDK_ECHO = Path(__file__).parent / "peers/sdk-echo.ts"
-SECONDS = 0.7
+SECONDS = 0.4
 WARM_UP_SECONDS = 4
-ROUNDS = 3
+# Where the system happens to put the threads moves a round's rate by up to a half.
+ROUNDS = 9
 ID = "#" * 16
 HEADERS = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
 
