@@ -78,11 +78,45 @@ fn a_parked_call_may_be_the_one_that_asks_again() {
 }
 
 #[test]
+fn a_stateless_client_keeps_its_child_beside_its_own_parked_call() {
+    let gateway = Gateway::with(&trouble("a", "handshake", ""));
+    let mut client = gateway.client("a", STATELESS);
+    let child = pid(&mut client);
+    assert!(client.call("ask", elicit("First?"))["result"]["requestState"].is_string());
+    assert_eq!(pid(&mut client), child);
+    let echo = |question: &Value| json!({ "seen": question["params"]["message"] });
+    assert_eq!(client.text_answering("ask", elicit("Second?"), echo), r#"{"seen":"Second?"}"#);
+    let roots = json!({ "roots": [{ "uri": "file:///1" }] });
+    let question = json!({ "question": { "method": "roots/list" } });
+    assert_eq!(client.text("asks", json!({})), "2");
+    assert_eq!(client.text_answering("ask", question, |_| roots.clone()), roots.to_string());
+}
+
+#[test]
+fn a_child_that_has_asked_from_a_parked_call_is_not_believed_beside_one() {
+    let gateway = Gateway::with(&trouble("a", "handshake", ""));
+    let (mut client, mut twice) = (gateway.client("a", STATELESS), elicit("First?"));
+    twice["again_when"] = gateway.sandbox.path("now").to_str().into();
+    let state = client.call("ask", twice)["result"]["requestState"].take();
+    gateway.sandbox.write("now", "");
+    let mut retry = json!({ "name": "ask", "requestState": state });
+    eventually("it asks again", || {
+        let mut result = client.request("tools/call", retry.clone())["result"].take();
+        retry["requestState"] = result["requestState"].take();
+        result["inputRequests"]["input-2"].is_object()
+    });
+    assert!(error_of(client.call("ask", elicit("Second?"))).contains("not clear which to ask"));
+}
+
+#[test]
 fn a_parked_call_keeps_no_stateless_client_from_being_asked() {
     let gateway = Gateway::with(&trouble("a", "handshake", ""));
     let [mut first, mut second] = [0, 1].map(|_| gateway.client("a", STATELESS));
     let child = pid(&mut first);
-    let state = first.call("ask", elicit("First?"))["result"]["requestState"].take();
+    let meta = json!({ "io.modelcontextprotocol/clientInfo": { "name": "other", "version": "1" } });
+    let call = json!({ "name": "ask", "arguments": elicit("First?"), "_meta": meta });
+    let state = first.request("tools/call", call)["result"]["requestState"].take();
+    assert_ne!(pid(&mut second), child);
     let echo = |question: &Value| json!({ "seen": question["params"]["message"] });
     assert_eq!(second.text_answering("ask", elicit("Second?"), echo), r#"{"seen":"Second?"}"#);
     assert_eq!(pid(&mut gateway.client("a", HANDSHAKE)), child);

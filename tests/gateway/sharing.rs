@@ -80,6 +80,36 @@ fn clients_with_different_roots_get_different_children() {
 }
 
 #[test]
+fn a_stateless_client_lists_the_tools_of_the_child_that_it_calls_unless_that_is_in_doubt() {
+    let gateway = Gateway::with(&trouble("a", "wants-roots", ""));
+    let mut client = gateway.client("a", STATELESS);
+    client.tool_names();
+    for (root, listed) in [("file:///1", json!("file:///1")), ("file:///2", Value::Null)] {
+        eventually("the child has asked", || place(&mut client, root).1 == root);
+        assert_eq!(client.request("tools/list", json!({}))["result"]["roots"], listed);
+    }
+}
+
+#[test]
+fn calls_that_run_when_roots_are_first_wanted_get_them_if_they_all_have_the_same() {
+    for (other_root, agreed) in [("file:///1", true), ("file:///2", false)] {
+        let gateway = Gateway::with(&trouble("a", "handshake", ""));
+        let [mut asker, mut sleeper] = [0, 1].map(|_| gateway.client("a", HANDSHAKE));
+        begin_sleep(&mut sleeper);
+        let call = asker.begin_call("ask", json!({ "question": { "method": "roots/list" } }));
+        for (client, root) in [(&mut asker, "file:///1"), (&mut sleeper, other_root)] {
+            let question = client.expect("roots/list");
+            client.answer(&question, json!({ "roots": [{ "uri": root }] }));
+        }
+        let reply = asker.reply(&call);
+        match agreed {
+            true => assert_eq!(text_of(&reply), r#"{"roots":[{"uri":"file:///1"}]}"#),
+            false => assert!(error_of(reply).contains("whose roots are meant")),
+        }
+    }
+}
+
+#[test]
 fn a_client_whose_roots_change_is_served_with_the_new_ones() {
     let gateway = Gateway::with(&trouble("a", "wants-roots", "tools = ['any']"));
     let bridged =

@@ -22,6 +22,12 @@ pub fn speaks_for_many(client: &Client) -> bool {
     client.capabilities.get::<Object>("experimental").is_some_and(|all| all.has(MANY_CLIENTS))
 }
 
+/// Whether two stateless requests give no sign of coming from different clients.
+pub fn may_be_one(one: &Client, other: &Client) -> bool {
+    let [one_info, other_info] = [one, other].map(|client| client.info.as_ref().map(|it| it.get()));
+    !one.answers_live() && !other.answers_live() && one_info == other_info
+}
+
 pub struct Home {
     pub target: Target,
     pub options: Options,
@@ -31,6 +37,8 @@ pub struct Home {
     pub fell_back_to_sse: AtomicBool,
     pub logs_between_calls: AtomicBool,
     pub asks_between_calls: AtomicBool,
+    /// Whether a call has ever asked again while its earlier question was open.
+    pub asks_while_waiting: AtomicBool,
     roots_habit: AtomicU8,
     /// The calls in which stateless clients were asked for their roots, while that is rare.
     wanted_roots: Mutex<HashSet<Subject>>,
@@ -49,6 +57,7 @@ impl Home {
             fell_back_to_sse: AtomicBool::new(false),
             logs_between_calls: AtomicBool::new(false),
             asks_between_calls: AtomicBool::new(false),
+            asks_while_waiting: AtomicBool::new(false),
             roots_habit: AtomicU8::new(Habit::Never as u8),
             wanted_roots: Mutex::default(),
             sole_client: Mutex::default(),

@@ -9,6 +9,7 @@ use mcp::{Context, Error, InputRequired, Request};
 
 use crate::call::{Call, Subject, subject};
 use crate::pool::Lease;
+use crate::roots;
 
 /// A person may be filling in a form.
 const LIFE: Duration = Duration::from_secs(15 * 60);
@@ -28,7 +29,8 @@ impl Parking {
     /// Returns the need for input, whose state is unguessable and good for one retry.
     pub fn park(&self, call: Call, mut lease: Lease, request: &Request) -> Error {
         let (questions, state) = (call.open_questions(), mcp::secret::unguessable());
-        lease.set_parked(true);
+        // Roots come back at once, with no person to wait for.
+        lease.set_parked(!questions.contains_key(roots::KEY));
         let parked = Parked { call, lease, subject: subject(request), since: Instant::now() };
         let mut calls = self.0.locked();
         if calls.len() >= MAX_PARKED {

@@ -4,7 +4,7 @@
 
 mod quirk;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{self, Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
@@ -141,6 +141,14 @@ fn ask(arguments: Value, context: &Context) -> Outcome {
     std::thread::scope(|scope| {
         if arguments["again_when_sleeping"] == true {
             scope.spawn(|| ask_when_sleeping(true));
+        }
+        if let Some(signal) = arguments["again_when"].as_str() {
+            scope.spawn(|| {
+                while !Path::new(signal).exists() {
+                    context.cancel.sleep(Duration::from_millis(5))?;
+                }
+                ask_when_sleeping(false)
+            });
         }
         Ok(say(mcp::raw(&ask_when_sleeping(arguments["when_sleeping"] == true)?)))
     })

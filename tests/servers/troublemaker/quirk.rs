@@ -30,7 +30,7 @@ pub fn serve(quirk: &str) {
                 println!("{}", json!({ "jsonrpc": "2.0", "id": "roots", "method": "roots/list" }));
             }
             (None, _) => roots = message["result"]["roots"][0]["uri"].clone(),
-            (Some("tools/list"), _) => reply("result", json!({ "tools": [] })),
+            (Some("tools/list"), _) => reply("result", json!({ "tools": [], "roots": roots })),
             (Some("tools/call"), "asks-and-dies") => {
                 let method = "sampling/createMessage";
                 return println!("{}", json!({ "jsonrpc": "2.0", "id": 1, "method": method }));

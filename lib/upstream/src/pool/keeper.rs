@@ -42,7 +42,9 @@ impl Pool {
             promise,
             roots: None,
             clients: Vec::new(),
-            parked: 0,
+            parked: Vec::new(),
+            unheard: Vec::new(),
+            stateless_caller: None,
             opened: now,
             last_used: now,
         });

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use mcp::sync::Monitor;
-use mcp::{Description, Error};
+use mcp::{Client, Description, Error};
 
 use crate::Status;
 use crate::connection::Connection;
@@ -35,8 +35,12 @@ pub(super) struct Seat {
     pub roots: Option<Roots>,
     /// One entry for each lease.
     pub clients: Vec<u64>,
-    /// How many of the leases are those of parked calls.
-    pub parked: usize,
+    /// The callers of those leases whose calls are parked for an answer other than roots.
+    pub parked: Vec<Arc<Client>>,
+    /// Those of `clients` that were here before the roots, and have yet to name theirs.
+    pub unheard: Vec<u64>,
+    /// The latest stateless client that has named these roots.
+    pub stateless_caller: Option<Arc<Client>>,
     pub opened: Instant,
     pub last_used: Instant,
 }
@@ -92,6 +96,16 @@ impl State {
 }
 
 impl Seat {
+    pub fn note_caller(&mut self, caller: &Arc<Client>) {
+        if !caller.answers_live() && self.roots != Some(Roots::Undeclared) {
+            self.stateless_caller = Some(caller.clone());
+        }
+    }
+
+    pub fn unpark(&mut self, caller: &Client) {
+        self.parked.retain(|parked| parked.id != caller.id);
+    }
+
     pub fn connection(&self) -> Option<Arc<Connection>> {
         self.promise.peek().clone()?.ok()
     }
