@@ -78,6 +78,7 @@ fn noise_on_either_stream_is_logged_and_skipped() {
     let mut client = gateway.client("a", HANDSHAKE);
     assert_eq!(client.text("stray", json!({})), "still here");
     assert_eq!(gateway.service.logged("Server ready"), "a: not MCP, skipped: Server ready!");
+    gateway.service.logged("disk is slow");
     assert_eq!(client.text("flood", json!({})), "dry");
     gateway.service.logged("a: line 0 of a flood");
     assert!(gateway.service.log().lines().count() < 20_000);

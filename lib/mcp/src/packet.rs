@@ -81,7 +81,9 @@ fn parse_one(text: &str) -> Result<Message, Malformed> {
     let is_json_rpc = members.get("jsonrpc") == Some("2.0");
     let is_given = |key| members.raw(key).is_some_and(|value| value.get() != "null");
 
-    if !is_given("method") && (result.is_some() || members.has("result") || members.has("error")) {
+    // A server's JSON log line may have an `error` too.
+    let has_outcome = result.is_some() || members.has("result") || members.has("error");
+    if !is_given("method") && has_outcome && (is_json_rpc || has_id) {
         let outcome =
             if is_given("error") { members.get("error").map(Err) } else { result.map(Ok) };
         // Whoever waits for this reply must hear that it came, even if it is of no use.

@@ -67,7 +67,7 @@ const TOOLS: &[(&str, Tool)] = &[
         Ok(say("dry"))
     }),
     ("stray", |_, _| {
-        println!("Server ready!\n{{\"level\":\"info\"}}");
+        println!("Server ready!\n{{\"level\":\"warn\",\"error\":\"disk is slow\"}}");
         Ok(say("still here"))
     }),
     ("grandchild", |_, _| {
