@@ -69,6 +69,35 @@ fn an_agents_sessions_follow_its_overrides_as_they_come_and_go() {
 }
 
 #[test]
+fn an_agents_listen_request_follows_its_overrides_as_they_come_and_go() {
+    let plain = trouble("a", "both", "");
+    let gateway = Gateway::with(&plain);
+    let mut agent = gateway.client("a?agent=codex", STATELESS);
+    subscribe(&mut agent, STATELESS, "x:y");
+    for config in [format!("{plain}overrides.codex.env.KEY = '1'"), plain] {
+        gateway.edit(CONFIG, config);
+        agent.expect("notifications/tools/list_changed");
+        eventually("it subscribes", || agent.text("subscribed", json!({})) == "x:y");
+        agent.text("announce", updated("x:y"));
+        agent.expect("notifications/resources/updated");
+    }
+}
+
+#[test]
+fn an_agents_overrides_reach_no_other_client_of_the_same_name() {
+    let plain = trouble("a", "both", "share = false");
+    let gateway = Gateway::with(&plain);
+    let [mut agent, mut other] =
+        ["a?client=x&agent=codex", "a?client=x"].map(|path| gateway.client(path, STATELESS));
+    subscribe(&mut agent, STATELESS, "x:y");
+    let child = pid(&mut other);
+    gateway.edit(CONFIG, format!("{plain}overrides.codex.tools = ['pid']"));
+    agent.expect("notifications/tools/list_changed");
+    assert_eq!(agent.tool_names(), ["pid"]);
+    assert_eq!(pid(&mut other), child);
+}
+
+#[test]
 fn servers_come_and_go_with_a_config_that_was_not_there_at_first() {
     let gateway = Gateway::in_home(Sandbox::default());
     let servers = || gateway.service.at("/health").get().json()["servers"].take();

@@ -1,6 +1,5 @@
 //! One name in the registry: its present definition, and the servers made from it.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
 use config::Connection;
@@ -36,8 +35,6 @@ struct State {
     common: Arc<Slot>,
     /// One for each other client, so that an edit can give it a server of its own, or take that away.
     guests: Vec<Guest>,
-    /// Keeps the slots of the stateless clients that go by a name.
-    named: HashMap<String, Arc<Slot>>,
     /// Those of the present definition.
     upstreams: Vec<Weak<Upstream>>,
 }
@@ -46,6 +43,8 @@ pub(crate) struct Guest {
     slot: Weak<Slot>,
     /// As in its URL, whether or not that agent has overrides.
     pub agent: Option<String>,
+    /// A stateless client has nothing but its name to keep its slot.
+    named: Option<(String, Arc<Slot>)>,
 }
 
 impl Entry {
@@ -55,7 +54,6 @@ impl Entry {
             shared: None,
             common: Arc::new(Slot::new(Broken::server(UNSHARED))),
             guests: Vec::new(),
-            named: HashMap::new(),
             upstreams: Vec::new(),
         };
         let entry = Entry {
@@ -74,20 +72,24 @@ impl Entry {
         state.shared.is_some().then(|| state.common.clone() as _)
     }
 
-    /// For a new session, or for all requests of the stateless client that goes by `name`.
+    /// For a new session or listen request, or for all requests of the stateless client that goes by `name`.
     pub fn for_one_client(&self, agent: Option<&str>, name: Option<&str>) -> Arc<dyn Server> {
         let mut state = self.state.locked();
-        if let Some(slot) = name.and_then(|name| state.named.get(name)) {
-            return slot.clone();
+        if let Some(name) = name {
+            let guests = state.guests.iter().filter(|guest| guest.agent.as_deref() == agent);
+            if let Some((_, slot)) = guests.flat_map(|guest| &guest.named).find(|it| it.0 == name) {
+                return slot.clone();
+            }
+            if state.guests.iter().flat_map(|guest| &guest.named).count() >= MAX_NAMED_CLIENTS {
+                state.guests.retain(|guest| guest.named.is_none() || guest.slot.strong_count() > 1);
+            }
         }
         let slot = Arc::new(Slot::new(self.server_for_guest(&mut state)));
-        state.guests.push(Guest { slot: Arc::downgrade(&slot), agent: agent.map(str::to_owned) });
-        if let Some(name) = name {
-            if state.named.len() >= MAX_NAMED_CLIENTS {
-                state.named.retain(|_, slot| Arc::strong_count(slot) > 1);
-            }
-            state.named.insert(name.to_owned(), slot.clone());
-        }
+        state.guests.push(Guest {
+            slot: Arc::downgrade(&slot),
+            agent: agent.map(str::to_owned),
+            named: name.map(|name| (name.to_owned(), slot.clone())),
+        });
         slot
     }
 
@@ -108,10 +110,6 @@ impl Entry {
     pub(crate) fn forget_abandoned(&self) {
         let slots = self.state.locked().slots();
         slots.iter().for_each(|slot| slot.forget_abandoned());
-    }
-
-    pub(crate) fn definition(&self) -> Definition {
-        self.state.locked().definition.clone()
     }
 
     pub(crate) fn health(&self) -> Health {
@@ -167,9 +165,6 @@ impl Entry {
         let is_shared = !state.definition.as_ref().is_ok_and(|server| !server.share);
         state.shared = is_shared.then(|| self.start(state, true));
         state.common.replace(state.shared.clone().unwrap_or_else(|| Broken::server(UNSHARED)));
-        if is_shared {
-            state.named.clear();
-        }
     }
 
     fn start(&self, state: &mut State, shared: bool) -> Arc<dyn Server> {

@@ -163,10 +163,7 @@ impl Registry {
             }
         }
         for ((name, _), entry) in &old {
-            // Where only an agent's overrides have gone, its listen requests get the plain server.
-            let plain = entries.get(&(name.clone(), None)).map(|plain| plain.definition());
-            let gone = || Err(format!("the server '{name}' has left the config"));
-            entry.redefine(plain.unwrap_or_else(gone));
+            entry.redefine(Err(format!("the server '{name}' has left the config")));
         }
         *self.departed.locked() = old;
     }

@@ -34,7 +34,13 @@ impl Front {
                     || stateless_header && !opens
                     || call.request.method == method::DISCOVER
                 {
-                    let server = self.outside_sessions(exchange, name, shared)?;
+                    let server = match shared {
+                        // It outlasts edits to the config, as a session does.
+                        Some(_) if call.request.method == method::LISTEN => {
+                            self.server_of_its_own(exchange, name)?
+                        }
+                        shared => self.outside_sessions(exchange, name, shared)?,
+                    };
                     return Ok(self.post_stateless(exchange, name, server, id, call));
                 }
                 let packet = Packet::One(Ok(Message::Request(id, call.request)));
@@ -99,9 +105,17 @@ impl Front {
         name: &str,
         is_shared: bool,
     ) -> Result<Arc<Visit>, Refusal> {
-        let server = self.site.server_for(name, exchange.query("agent").as_deref(), None);
         let eras = if is_shared { Eras::Both } else { Eras::Handshake };
-        self.sessions.open(name, server.map_or_else(no_such_server, Ok)?, eras)
+        self.sessions.open(name, self.server_of_its_own(exchange, name)?, eras)
+    }
+
+    fn server_of_its_own(
+        &self,
+        exchange: &Exchange,
+        name: &str,
+    ) -> Result<Arc<dyn Server>, Refusal> {
+        let server = self.site.server_for(name, exchange.query("agent").as_deref(), None);
+        server.map_or_else(no_such_server, Ok)
     }
 
     /// The refusal is no stateless-era error, so a client of both eras falls back to `initialize`.
