@@ -123,18 +123,14 @@ fn a_client_whose_roots_change_is_served_with_the_new_ones() {
 }
 
 #[test]
-fn a_stateless_client_is_asked_for_its_roots_beforehand_once_they_are_in_regular_use() {
+fn a_stateless_client_keeps_a_child_that_asks_for_its_roots_late() {
     let gateway = Gateway::with(&trouble("a", "handshake", ""));
     let mut client = gateway.client("a", STATELESS);
-    let asks_first =
-        |client: &mut Client| client.call("pid", json!({}))["result"]["inputRequests"].is_object();
-    for root in ["file:///1", "file:///2"] {
-        assert!(!asks_first(&mut client));
-        let roots = json!({ "roots": [{ "uri": root }] });
-        let question = json!({ "question": { "method": "roots/list" } });
-        assert_eq!(client.text_answering("ask", question, |_| roots.clone()), roots.to_string());
-    }
-    assert!(asks_first(&mut client));
+    let child = pid(&mut client).to_string();
+    let roots = |root| move |_: &Value| json!({ "roots": [{ "uri": root }] });
+    client.text_answering("ask", json!({ "question": { "method": "roots/list" } }), roots("x:1"));
+    assert_ne!(client.text_answering("pid", json!({}), roots("x:2")), child);
+    assert_eq!(client.text_answering("pid", json!({}), roots("x:1")), child);
 }
 
 #[test]

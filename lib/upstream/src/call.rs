@@ -195,13 +195,6 @@ impl Drop for Call {
     }
 }
 
-/// A call's method, with its tool, prompt or resource.
-pub type Subject = (String, Option<String>);
-
-pub fn subject(request: &Request) -> Subject {
-    (request.method.to_string(), request.subject_key().and_then(|key| request.params.get(key)))
-}
-
 pub fn too_late(method: &str) -> Error {
     Error::unavailable(format!("the server did not answer {method} in time"))
 }

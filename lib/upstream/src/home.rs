@@ -1,22 +1,18 @@
 //! What all connections to one server have in common.
 
-use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
 use mcp::sync::Lock;
-use mcp::{Client, Context, Events, Object, Peer, Raw, Request};
+use mcp::{Client, Context, Events, Object, Peer, Raw};
 use serde_json::json;
 
-use crate::call::{Subject, subject};
 use crate::roots::Habit;
 use crate::{Options, Target};
 
 /// The experimental capability by which a shared connection tells a gateway behind it that no two
 /// of its calls need be the same client's.
 const MANY_CLIENTS: &str = "wmcp/many-clients";
-/// A server that wants roots in more kinds of call than this does not want them rarely.
-const MAX_RARE_SUBJECTS: usize = 4;
 
 pub fn speaks_for_many(client: &Client) -> bool {
     client.capabilities.get::<Object>("experimental").is_some_and(|all| all.has(MANY_CLIENTS))
@@ -40,8 +36,6 @@ pub struct Home {
     /// Whether a call has ever asked again while its earlier question was open.
     pub asks_while_waiting: AtomicBool,
     roots_habit: AtomicU8,
-    /// The calls in which stateless clients were asked for their roots, while that is rare.
-    wanted_roots: Mutex<HashSet<Subject>>,
     /// The one client, where the server is not shared.
     sole_client: Mutex<Option<Arc<Client>>>,
 }
@@ -59,7 +53,6 @@ impl Home {
             asks_between_calls: AtomicBool::new(false),
             asks_while_waiting: AtomicBool::new(false),
             roots_habit: AtomicU8::new(Habit::Never as u8),
-            wanted_roots: Mutex::default(),
             sole_client: Mutex::default(),
         }
     }
@@ -98,14 +91,6 @@ impl Home {
 
     pub fn note_roots_habit(&self, seen: Habit) {
         self.roots_habit.fetch_max(seen as u8, SeqCst);
-    }
-
-    /// Roots that are wanted twice in the same kind of call are in regular use.
-    pub fn note_roots_wanted_in(&self, request: &Request) {
-        let mut subjects = self.wanted_roots.locked();
-        if subjects.len() == MAX_RARE_SUBJECTS || !subjects.insert(subject(request)) {
-            self.note_roots_habit(Habit::DuringCalls);
-        }
     }
 
     pub fn meet(&self, context: &Context) {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use mcp::sync::Lock;
 use mcp::{Context, Error, InputRequired, Request};
 
-use crate::call::{Call, Subject, subject};
+use crate::call::Call;
 use crate::pool::Lease;
 use crate::roots;
 
@@ -23,6 +23,13 @@ pub struct Parked {
     pub lease: Lease,
     subject: Subject,
     since: Instant,
+}
+
+/// A call's method, with its tool, prompt or resource.
+type Subject = (String, Option<String>);
+
+fn subject(request: &Request) -> Subject {
+    (request.method.to_string(), request.subject_key().and_then(|key| request.params.get(key)))
 }
 
 impl Parking {

@@ -22,16 +22,13 @@ const TIME_TO_APPLY: Duration = Duration::from_millis(100);
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Habit {
     Never,
-    /// Only after it had answered other calls without them.
-    Rarely,
     DuringCalls,
     /// Outside any call, so it wants them before it works.
     Unprompted,
 }
 
 impl Habit {
-    pub const ALL: [Habit; 4] =
-        [Habit::Never, Habit::Rarely, Habit::DuringCalls, Habit::Unprompted];
+    pub const ALL: [Habit; 3] = [Habit::Never, Habit::DuringCalls, Habit::Unprompted];
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -101,9 +98,8 @@ fn known_beforehand(
     // To ask such a client costs a round, and only a call can have one.
     let costs_a_round =
         !context.client.answers_live() && context.client.accepts(&question()).is_ok();
-    let can_wait = !pool.home.options.shared || habit == Habit::Rarely && costs_a_round;
     let is_asking = || pool.connections().iter().any(|connection| connection.router.awaits_roots());
-    if can_wait && !is_asking() || costs_a_round && !request.may_need_input() {
+    if !pool.home.options.shared && !is_asking() || costs_a_round && !request.may_need_input() {
         return Ok(None);
     }
     of_client(context).map(Some)
@@ -147,10 +143,7 @@ fn prime(lease: &Lease, roots: Roots, habit: Habit, context: &Context) -> Result
 pub fn supply(call: &mut Call, lease: &Lease, request: &Request, context: &Context) {
     match of_client(context) {
         Ok(roots) => settle(lease, roots),
-        Err(_) if request.may_need_input() => {
-            lease.connection().router.home.note_roots_wanted_in(request);
-            call.ask_for_roots();
-        }
+        Err(_) if request.may_need_input() => call.ask_for_roots(),
         Err(_) => {}
     }
 }

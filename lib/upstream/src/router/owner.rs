@@ -18,7 +18,7 @@ const STRAY: Doubt = "this server also asks between calls, so it is not clear wh
 /// The calls that a connection has taken, any of which may have left work running behind it.
 #[derive(Default)]
 pub(super) struct Served {
-    pub calls: usize,
+    calls: usize,
     latest: u64,
     several: bool,
 }

@@ -123,13 +123,8 @@ impl Router {
 
     pub(super) fn hold_for_roots(&self, id: Id) {
         let mut state = self.state.locked();
-        self.home.note_roots_habit(
-            match state.calls.values().filter(|call| call.may_ask).count() {
-                0 => Habit::Unprompted,
-                running if running < state.served.calls => Habit::Rarely,
-                _ => Habit::DuringCalls,
-            },
-        );
+        let in_call = state.calls.values().any(|call| call.may_ask);
+        self.home.note_roots_habit(if in_call { Habit::DuringCalls } else { Habit::Unprompted });
         if let Some(roots) = state.roots.clone() {
             drop(state);
             return self.respond(&id, &roots);
