@@ -19,10 +19,11 @@ def run(bench: Bench) -> Iterator[Row]:
     with bench.sandbox() as sandbox:
         sdk = ["node", str(tools.javascript(SDK_ECHO))]
         commands = [["wmcp", "serve", "example"], ["rmcp-echo"], sdk]
-        starts = [functools.partial(first_listing, sandbox, command) for command in commands]
-        ours, rust, node = bench.in_turn(*starts, rounds=21)
-        yield Row("From spawn to tools/list", "ms", ours, "rmcp", rust, 2)
-        yield Row("From spawn to tools/list", "ms", ours, "TypeScript SDK", node, 100)
+        start, *starts = [functools.partial(first_listing, sandbox, it) for it in commands]
+        # In pairs, since whoever follows Node finds the processor's caches cold.
+        for peer, other, target in zip(("rmcp", "TypeScript SDK"), starts, (2, 100), strict=True):
+            ours, theirs = bench.in_turn(start, other, rounds=21)
+            yield Row("From spawn to tools/list", "ms", ours, peer, theirs, target)
 
         clients = [Client(sandbox.start(*command)) for command in commands]
         for case, size, calls in (("20 B", 20, 2000), ("1 MB", 1_000_000, 20)):
