@@ -59,7 +59,7 @@ fn readable(result: &Object) -> String {
 }
 
 fn item(item: &Object) -> String {
-    let resource = item.get::<Object>("resource");
+    let resource = item.object("resource");
     let body = resource.as_ref().unwrap_or(item);
     body.get("text").unwrap_or_else(|| {
         let base64 = body.get::<String>("data").or_else(|| body.get("blob"));

@@ -70,6 +70,11 @@ impl Request {
         }
     }
 
+    /// The tool, prompt or resource that is acted on.
+    pub fn subject(&self) -> Option<String> {
+        self.params.get(self.subject_key()?)
+    }
+
     /// Whether a server may ask the client for input while it answers this.
     pub fn may_need_input(&self) -> bool {
         self.subject_key().is_some()

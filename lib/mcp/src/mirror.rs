@@ -86,8 +86,7 @@ impl Mirrors {
     fn expected<'a>(&self, request: &'a Request) -> Vec<(Cow<'static, str>, Option<Scalar<'a>>)> {
         let mut expected =
             vec![(METHOD_HEADER.into(), Some(Scalar::Text(Cow::Borrowed(&request.method))))];
-        let Some(subject) = request.subject_key().and_then(|key| request.params.get::<String>(key))
-        else {
+        let Some(subject) = request.subject() else {
             return expected;
         };
         if request.method == method::CALL_TOOL {

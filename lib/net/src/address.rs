@@ -13,6 +13,11 @@ pub fn is_loopback(url: &Uri) -> bool {
     })
 }
 
+/// The URL's own, or else its scheme's.
+pub fn port(url: &Uri) -> u16 {
+    url.port_u16().unwrap_or(if url.scheme_str() == Some("https") { 443 } else { 80 })
+}
+
 /// The URL without the parts that may hold a secret: userinfo, query and fragment.
 pub fn redact(url: &str) -> String {
     let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + "://".len()));

@@ -22,7 +22,7 @@ use ureq::config::ConfigBuilder;
 use ureq::typestate::AgentScope;
 
 pub use abort::Abort;
-pub use address::{is_loopback, redact};
+pub use address::{is_loopback, port, redact};
 pub use error::describe;
 pub use fetch::fetch;
 

@@ -63,7 +63,7 @@ fn proxy(name: &str) -> Option<Result<Proxy, String>> {
 
 fn goes_direct(url: &Uri, exempt: &str) -> bool {
     let host = url.host().unwrap_or_default().trim_end_matches('.').to_ascii_lowercase();
-    let port = url.port_u16().unwrap_or(if url.scheme_str() == Some("https") { 443 } else { 80 });
+    let port = crate::port(url);
     is_loopback(url)
         || covers("localhost", &host, port)
         || ip(&host).is_some_and(is_on_link)

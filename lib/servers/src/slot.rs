@@ -57,8 +57,7 @@ fn live_call(context: &Context) -> Option<Weak<dyn Peer>> {
 }
 
 fn fingerprint(request: &Request, state: &str) -> u64 {
-    let subject = request.subject_key().and_then(|key| request.params.get::<String>(key));
-    BuildHasherDefault::<DefaultHasher>::new().hash_one((&request.method, subject, state))
+    BuildHasherDefault::<DefaultHasher>::new().hash_one((&request.method, request.subject(), state))
 }
 
 impl Occupant {

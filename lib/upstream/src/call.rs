@@ -60,7 +60,7 @@ impl Call {
         if !added.is_empty() {
             patch.set(
                 meta::META,
-                &request.params.get::<Object>(meta::META).unwrap_or_default().overlaid(&added),
+                &request.params.object(meta::META).unwrap_or_default().overlaid(&added),
             );
         }
         if is_stateless {

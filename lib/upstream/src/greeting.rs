@@ -227,7 +227,7 @@ impl Opener<'_> {
     }
 
     fn description(&self, result: &Object) -> Description {
-        let in_meta = result.get::<Object>(meta::META).and_then(|meta| meta.get(meta::SERVER_INFO));
+        let in_meta = result.object(meta::META).and_then(|meta| meta.get(meta::SERVER_INFO));
         let unnamed =
             || Object::new().with("name", &self.home.options.name).with("version", "unknown");
         let capabilities = result.get("capabilities").unwrap_or_default();

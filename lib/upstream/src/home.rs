@@ -15,7 +15,7 @@ use crate::{Options, Target};
 const MANY_CLIENTS: &str = "wmcp/many-clients";
 
 pub fn speaks_for_many(client: &Client) -> bool {
-    client.capabilities.get::<Object>("experimental").is_some_and(|all| all.has(MANY_CLIENTS))
+    client.capabilities.object("experimental").is_some_and(|all| all.has(MANY_CLIENTS))
 }
 
 /// Whether two stateless requests give no sign of coming from different clients.

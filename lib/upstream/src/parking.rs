@@ -29,7 +29,7 @@ pub struct Parked {
 type Subject = (String, Option<String>);
 
 fn subject(request: &Request) -> Subject {
-    (request.method.to_string(), request.subject_key().and_then(|key| request.params.get(key)))
+    (request.method.to_string(), request.subject())
 }
 
 impl Parking {

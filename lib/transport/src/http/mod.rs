@@ -30,8 +30,8 @@ pub trait Site: Send + Sync {
     /// The server at `/NAME`, or at `/NAME?agent=AGENT`.
     fn endpoint(&self, name: &str, agent: Option<&str>) -> Option<Endpoint>;
 
-    /// The server for a new session or listen request or, where the endpoint has none for all, for the stateless
-    /// client that goes by this name.
+    /// The server for a new session or listen request or, where the endpoint has none for all, for
+    /// the stateless client that goes by this name.
     fn server_for(
         &self,
         name: &str,

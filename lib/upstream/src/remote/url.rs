@@ -16,9 +16,7 @@ pub fn resolve(base: &str, reference: &str) -> Option<String> {
         _ => format!("{origin}{}", beside(base.path(), reference)),
     };
     let place = |uri: &Uri| {
-        let port =
-            uri.port_u16().unwrap_or(if uri.scheme_str() == Some("https") { 443 } else { 80 });
-        (uri.scheme().cloned(), uri.host().map(str::to_ascii_lowercase), port)
+        (uri.scheme().cloned(), uri.host().map(str::to_ascii_lowercase), net::port(uri))
     };
     (place(&resolved.parse().ok()?) == place(&base)).then_some(resolved)
 }
