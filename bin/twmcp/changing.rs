@@ -1,33 +1,59 @@
-//! `remove`, `rename`, `enable`, `disable`, `trust` and `edit`.
+//! `remove`, `rename`, `move`, `enable`, `disable`, `trust` and `edit`.
 
+use agents::{Roster, Side};
 use cli::{Args, Failure};
-use compile::edit::{self, Draft};
-use compile::{Notes, Review, Roster, Side, Store, shown};
+use compile::{Store, shown};
+use manage::Review;
+use manage::edit::{self, Draft};
 
 use crate::compiling::sync_after_change;
-use crate::loading::{config_path, load_quietly};
-use crate::report::{show_notes, show_written};
+use crate::loading::{config_path, load_quietly, lock};
+use crate::report::{show_gains, show_notes, show_written};
 use crate::{listing, prompt};
 
 pub fn change(args: &Args) -> cli::Result {
     let (names, scope) = (args.operands()?, args.value("scope")?);
     // Unlike `add`, these need something to change.
-    load_quietly(args)?;
-    let store = Store::lock()?;
-    let (mut draft, mut notes, mut renaming) =
-        (Draft::open(&config_path(args)?)?, Notes::default(), None);
-    match args.command {
-        "remove" => edit::remove(&mut draft, &names, scope, &mut notes)?,
-        "rename" => renaming = Some(edit::rename(&mut draft, &names[0], &names[1], scope)?),
-        command => edit::switch(&mut draft, &names, scope, command == "enable")?,
+    let before = load_quietly(args)?;
+    let store = edit_config(args, |draft| match args.command {
+        "remove" => edit::remove(draft, &names, scope),
+        "rename" => edit::rename(draft, &names[0], &names[1], scope),
+        "move" => edit::relocate(draft, &config::paths::untilde(&names[0])),
+        command => edit::switch(draft, &names, scope, command == "enable"),
+    })?;
+    // Before the sync, which may fail when the server has left the config already.
+    if args.command == "remove" {
+        let after = load_quietly(args)?;
+        for name in &names {
+            for path in edit::clear_name(&before, &after, name)? {
+                cli::note(format_args!("Note: what '{name}' has saved stays in {}", shown(&path)));
+            }
+        }
     }
-    draft.finish()?;
-    draft.apply(&store, show_written)?;
-    if let Some(renaming) = renaming {
-        renaming.record()?;
-    }
-    show_notes(&notes);
     sync_after_change(args, &store)
+}
+
+/// Changes the config under the lock, and brings the agents' files up to date.
+pub fn edit_and_sync(
+    args: &Args,
+    edit: impl FnOnce(&mut Draft) -> manage::Result<()>,
+) -> cli::Result {
+    sync_after_change(args, &edit_config(args, edit)?)
+}
+
+/// Gives the lock, which the sync that follows must still hold.
+pub fn edit_config(
+    args: &Args,
+    edit: impl FnOnce(&mut Draft) -> manage::Result<()>,
+) -> cli::Result<Store> {
+    let store = lock()?;
+    let mut draft = Draft::open(&config_path(args)?)?;
+    edit(&mut draft)?;
+    draft.finish()?;
+    show_notes(&draft.notes);
+    draft.apply(&store, show_written)?;
+    show_gains(&draft.gains);
+    Ok(store)
 }
 
 pub fn trust(args: &Args) -> cli::Result {

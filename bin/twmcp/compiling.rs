@@ -2,12 +2,13 @@
 
 use std::io::{IsTerminal, stdout};
 
-use cli::Args;
+use agents::{Roster, Side};
+use cli::{Args, Failure};
 use compile::selection::{self, Selector};
-use compile::{Compile, Plan, Request, Roster, Side, Store, shown};
+use compile::{Compile, Plan, Repeat, Request, Store, shown};
 use config::Config;
 
-use crate::loading::{load, load_quietly, side};
+use crate::loading::{load, load_quietly, lock, mention_move, side};
 use crate::{picker, report};
 
 pub fn compile(args: &Args) -> cli::Result {
@@ -22,14 +23,23 @@ pub fn compile(args: &Args) -> cli::Result {
     {
         Err(format!("--select and --{other} are mutually exclusive"))?;
     }
+    // The menu comes before the lock, which would keep every other twmcp waiting for the answer.
+    let picked = args.has("interactive").then(|| pick(args, &load_quietly(args)?)).transpose()?;
+    if picked == Some(None) {
+        return Ok(());
+    }
+    let compares = args.has("diff") || args.has("check");
+    let store = (!compares && !args.has("dry-run")).then(lock).transpose()?;
     // A check runs and writes nothing, so a project's CI needs no trust for it.
     let config = if args.has("check") { load_quietly(args)?.as_if_trusted()? } else { load(args)? };
+    let config = config.preferring_environment();
+    mention_move(&config);
     let roster = Roster::new(Some(&config), side(args)?)?;
     let agent = agent.map(|name| roster.find(&name)).transpose()?;
     let agents = Vec::from_iter(
         agent.map_or_else(|| roster.all(), |it| vec![it]).iter().map(|it| it.name()),
     );
-    let Some(selector) = select(args, &config)? else { return Ok(()) };
+    let selector = picked.flatten().map_or_else(|| select(args, &config), Ok)?;
     if args.has("verbose") {
         let servers = selection::names(&config, &selector)?;
         let servers = servers
@@ -44,8 +54,6 @@ pub fn compile(args: &Args) -> cli::Result {
         scope: args.value("scope")?,
         replace: args.has("replace"),
     });
-    let compares = args.has("diff") || args.has("check");
-    let store = (!compares && !args.has("dry-run")).then(Store::lock).transpose()?;
     let plan = Plan::make(&config, &roster, &request, store.as_ref())?;
     if !plan.has_jobs && plan.failures.is_empty() {
         if config.untrusted().is_some() {
@@ -65,26 +73,44 @@ pub fn compile(args: &Args) -> cli::Result {
 }
 
 pub fn sync(args: &Args) -> cli::Result {
-    let store = (!args.has("diff") && !args.has("check")).then(Store::lock).transpose()?;
+    let store = (!args.has("diff") && !args.has("check")).then(lock).transpose()?;
     let config = load(args)?;
-    if config::files::read_if_present(config.path())?.is_some_and(|text| text.is_empty()) {
+    let text = config::files::read_if_present(config.path())?;
+    if compile::store::is_being_saved(config.path(), text.as_deref()) {
         Err(format!(
             "{} has 0 bytes, as it does while an editor saves it; run this again",
             shown(config.path())
         ))?;
     }
-    repeat(args, &config, store.as_ref(), false)
+    let rewrite =
+        args.value::<String>("rewrite")?.map(|it| entry_named(&it, &config)).transpose()?;
+    let here = args.has("here") || rewrite.is_some();
+    let how = Repeat { here, rewrite, renews_path: args.has("renew-path"), ..Repeat::default() };
+    repeat(args, &config, store.as_ref(), how)
+}
+
+/// The agent and the entry of `AGENT/NAME`.
+fn entry_named(text: &str, config: &Config) -> cli::Result<(String, String)> {
+    let (agent, name) =
+        text.split_once('/').ok_or(Failure::Usage("--rewrite takes AGENT/NAME".into()))?;
+    Roster::new(Some(config), Side::local()?)?.find(agent)?;
+    Ok((agent.into(), name.into()))
 }
 
 /// What follows a change of the config, unless `--no-sync` is given.
 pub fn sync_after_change(args: &Args, store: &Store) -> cli::Result {
-    let config = load(args)?;
-    if args.has("no-sync") { Ok(()) } else { repeat(args, &config, Some(store), true) }
+    sync_after_change_with(args, store, Repeat::default())
 }
 
-fn repeat(args: &Args, config: &Config, store: Option<&Store>, here: bool) -> cli::Result {
+pub fn sync_after_change_with(args: &Args, store: &Store, how: Repeat) -> cli::Result {
+    let config = load(args)?;
+    let how = Repeat { here: true, ..how };
+    if args.has("no-sync") { Ok(()) } else { repeat(args, &config, Some(store), how) }
+}
+
+fn repeat(args: &Args, config: &Config, store: Option<&Store>, how: Repeat) -> cli::Result {
     let roster = Roster::new(Some(config), Side::local()?)?;
-    let plan = Plan::make(config, &roster, &Request::Sync { here }, store)?;
+    let plan = Plan::make(config, &roster, &Request::Sync(how), store)?;
     let is_current = !plan.files.iter().any(|file| file.change().alters_text());
     if !plan.has_compiles {
         cli::note(
@@ -99,21 +125,21 @@ fn repeat(args: &Args, config: &Config, store: Option<&Store>, here: bool) -> cl
     }
 }
 
-/// `None` if the user cancels the menu.
-fn select(args: &Args, config: &Config) -> cli::Result<Option<Selector>> {
+fn select(args: &Args, config: &Config) -> cli::Result<Selector> {
     if args.has("select") {
-        return Ok(Some(selection::named(config, &args.values::<String>("select")?.join(","))?));
+        return Ok(selection::named(config, &args.values::<String>("select")?.join(","))?);
     }
     let all = selection::all(config)?;
-    let profile = args
+    Ok(args
         .value::<String>("profile")?
-        .map(|name| selection::profile(config, &name))
-        .transpose()?;
-    if !args.has("interactive") {
-        return Ok(profile.or(Some(all)));
-    }
-    let ticked = profile.as_ref().map(|it| selection::names(config, it)).transpose()?.flatten();
-    Ok(picker::pick(config, ticked.unwrap_or_default())?.map(Selector::Names))
+        .map_or(Ok(all), |name| selection::profile(config, &name))?)
+}
+
+/// `None` if the user cancels the menu.
+fn pick(args: &Args, config: &Config) -> cli::Result<Option<Selector>> {
+    let profile = select(args, config)?;
+    let ticked = selection::names(config, &profile)?.unwrap_or_default();
+    Ok(picker::pick(config, ticked)?.map(Selector::Names))
 }
 
 /// One document for each agent: that of its own file.

@@ -1,9 +1,10 @@
 //! `doctor`.
 
+use agents::{Kind, Roster};
 use cli::{Args, Failure};
-use compile::doctor::{Diagnosis, Loaded, Loads, Owner};
-use compile::{Roster, shown};
+use compile::shown;
 use config::{Config, Error};
+use manage::doctor::{Diagnosis, Loaded, Loads, Owner};
 use serde_json::json;
 
 use crate::loading::{config_path, load_quietly, side};
@@ -70,7 +71,11 @@ fn agent_lines(agent: &Loads) -> Vec<String> {
             Owner::Edited => " (edited)",
             Owner::Twmcp | Owner::Copied => "",
         };
-        format!("{}{remark}", server.name.escape_debug())
+        let behind = server.serves.as_ref().map(|names| match names.is_empty() {
+            true => " (the hub, with no servers)".into(),
+            false => format!(" (the hub, with {})", names.join(", ").escape_debug()),
+        });
+        format!("{}{}{remark}", server.name.escape_debug(), behind.unwrap_or_default())
     };
     let mut lines = vec![format!(
         "{}{}",
@@ -78,10 +83,13 @@ fn agent_lines(agent: &Loads) -> Vec<String> {
         if agent.servers.is_empty() { ": no servers" } else { "" }
     )];
     for servers in agent.servers.chunk_by(|a, b| a.file == b.file && a.scope == b.scope) {
-        let scope = if servers[0].is_local() { ", for this project" } else { "" };
+        let scope = if servers[0].scope == Kind::Local { ", for this project" } else { "" };
+        let trust =
+            servers[0].needs_trust.then(|| format!(", if {} trusts this folder", agent.name));
         lines.push(format!(
-            "  {}{scope}: {}",
+            "  {}{scope}{}: {}",
             shown(&servers[0].file),
+            trust.unwrap_or_default(),
             Vec::from_iter(servers.iter().map(name)).join(", ")
         ));
     }

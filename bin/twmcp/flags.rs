@@ -1,5 +1,5 @@
+use agents::AGENT_NAMES;
 use cli::{COMPLETIONS, Command, Flag, Program};
-use compile::AGENT_NAMES;
 use config::{Layer, Scope, Secrets, Via};
 
 const JSON: Flag = Flag::switch("json", "Print JSON");
@@ -50,6 +50,8 @@ const ADD: &[Flag] = &[
     NO_SYNC,
 ];
 
+const SHOW: &[Flag] = &[Flag::value("agent", "AGENT", "As this agent gets it"), JSON];
+
 pub const PROGRAM: Program = Program {
     name: "twmcp",
     version: concat!("twmcp version: ", env!("CARGO_PKG_VERSION")),
@@ -59,6 +61,12 @@ pub const PROGRAM: Program = Program {
         Flag::switch("verbose", "Say more on stderr").short('v'),
     ],
     commands: &[
+        Command::new("setup", "Give every agent all your servers: on demand, locked and checked")
+            .flags(&[
+                Flag::switch("yes", "Do not ask; a team's file stays untrusted").short('y'),
+                Flag::switch("dry-run", "Only show what would change"),
+                Flag::switch("no-lock", "Do not lock and install the servers of npx and uvx"),
+            ]),
         Command::new("import", "Add the servers of installed agents, or of files, to the config")
             .operands("[AGENT|FILE|-]...")
             .completing(&AGENT_NAMES)
@@ -68,6 +76,8 @@ pub const PROGRAM: Program = Program {
                     Layer::WORDS,
                     "Take tracked files too: for the team, or for you here",
                 ),
+                Flag::switch("rules", "Take only the agents' deny rules, and sync"),
+                Flag::value("select", "NAME", "Only the entry of this name; may be repeated"),
                 Flag::switch("dry-run", "Print what the config would gain, and write nothing"),
                 WINDOWS,
                 WINDOWS_HOME,
@@ -78,7 +88,7 @@ pub const PROGRAM: Program = Program {
             .flags(COMPILE),
         Command::new(
             "add",
-            "Add a server: NAME -- COMMAND ARG..., NAME URL, or [NAME] - for JSON on stdin",
+            "Add a server: NAME -- COMMAND ARG..., NAME URL, or [NAME] - to paste from a README",
         )
         .operands("NAME [URL|COMMAND|-]...")
         .flags(ADD),
@@ -88,26 +98,66 @@ pub const PROGRAM: Program = Program {
         Command::new("rename", "Give a server another name")
             .operands("OLD NEW")
             .flags(&[LAYER.short('s'), NO_SYNC]),
+        Command::new("move", "In a project that has moved, take its servers along")
+            .operands("OLD-FOLDER")
+            .flags(&[NO_SYNC]),
         Command::new("enable", "Switch servers on")
             .operands("NAME...")
             .flags(&[LAYER.short('s'), NO_SYNC]),
         Command::new("disable", "Switch servers off")
             .operands("NAME...")
             .flags(&[LAYER.short('s'), NO_SYNC]),
-        Command::new("sync", "Repeat every compile, in every project").flags(&[DIFF, CHECK]),
+        Command::new("sandbox", "Confine a server to the files and hosts that you grant")
+            .operands("NAME")
+            .flags(&[
+                Flag::value(
+                    "host",
+                    "HOST",
+                    "Let it reach HOST, *.DOMAIN or HOST:PORT, or * for all",
+                ),
+                Flag::value("read", "PATH", "Let it read a file or folder"),
+                Flag::value("write", "PATH", "Let it read and change a file or folder"),
+                Flag::switch("off", "End its sandbox"),
+                LAYER.short('s'),
+                NO_SYNC,
+            ]),
+        Command::new("sync", "Repeat every compile, in every project").flags(&[
+            Flag::switch(
+                "here",
+                "Also give the agents this project's servers, if it was never compiled",
+            ),
+            Flag::value(
+                "rewrite",
+                "AGENT/NAME",
+                "Write this one entry as the config has it, whatever was done to it",
+            ),
+            Flag::switch("renew-path", "Store this shell's PATH in wmcp's entries"),
+            DIFF,
+            CHECK,
+        ]),
         Command::new("doctor", "Show what each agent loads here, and what is wrong").flags(&[
             JSON,
             WINDOWS,
             WINDOWS_HOME,
         ]),
+        Command::new("secret", "Keep variables' values: set NAME, list, remove NAME, move SERVER")
+            .operands("ACTION [NAME]...")
+            .completing(&["set", "list", "remove", "move"])
+            .flags(&[
+                Flag::choice("scope", &["user", "local"], "Your general file, or this project's")
+                    .short('s'),
+                JSON,
+                NO_SYNC,
+            ]),
         Command::new("trust", "Review this project's .twmcp.toml, and let it count")
             .flags(&[YES, Flag::switch("revoke", "Stop trusting it")]),
         Command::new("extract", "Print an agent's file as a config").operands("FILE"),
         Command::new("restore", "Undo twmcp's last N changes of an agent's files (default: 1)")
-            .operands("AGENT [N]")
+            .operands("[AGENT] [N]")
             .completing(&AGENT_NAMES)
             .flags(&[
                 Flag::switch("list", "List the backups instead"),
+                Flag::switch("forget", "Delete all backups instead, with the old secrets in them"),
                 Flag::switch("whole", "Bring back the whole file, and lose what was saved since"),
                 SCOPE,
                 WINDOWS,
@@ -126,6 +176,10 @@ pub const PROGRAM: Program = Program {
             WINDOWS_HOME,
         ]),
         Command::new("servers", "List the servers that count here").flags(&[JSON]),
+        Command::new("show", "Say all about one server here").operands("NAME").flags(SHOW),
+        // The names that `claude mcp` has for those two.
+        Command::new("list", "").flags(&[JSON]),
+        Command::new("get", "").operands("NAME").flags(SHOW),
         Command::new("profiles", "List the config's profiles").flags(&[JSON]),
         Command::new("schema", "Print the config's JSON Schema"),
         COMPLETIONS,
@@ -133,7 +187,7 @@ pub const PROGRAM: Program = Program {
         Command::new("--show-completion", "").operands("[SHELL]"),
         Command::new("--install-completion", "").operands("[SHELL]"),
     ],
-    epilogue: "To start from the servers that your agents already have:\n  twmcp import && twmcp compile --all\n\
+    epilogue: "To start from the servers that your agents already have:\n  twmcp setup\n\
                To set up your shell's Tab key:\n  twmcp --install-completion",
     ..Program::BASE
 };

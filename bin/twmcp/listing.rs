@@ -2,9 +2,11 @@
 
 use std::path::Path;
 
+use agents::Roster;
 use cli::Args;
-use compile::{Roster, shown};
+use compile::shown;
 use config::Config;
+use packages::{Package, State};
 use serde_json::{Value, json};
 
 use crate::loading::{self, load_optional, side};
@@ -35,9 +37,14 @@ pub fn agents(args: &Args) -> cli::Result {
 }
 
 pub fn servers(args: &Args) -> cli::Result {
-    let mut rows = load(args).map(|config| server_rows(&config)).unwrap_or_default();
+    let mut rows = load(args)
+        .inspect(loading::mention_move)
+        .map(|config| server_rows(&config))
+        .unwrap_or_default();
     rows.sort_by(|a, b| a["name"].as_str().cmp(&b["name"].as_str()));
-    print(args, &["Server", "Type", "Layer", "On"], rows)
+    let mut headings = vec!["Server", "Type", "Layer", "On"];
+    headings.extend(rows.iter().any(|row| row.get("locked").is_some()).then_some("Locked"));
+    print(args, &headings, rows)
 }
 
 pub fn profiles(args: &Args) -> cli::Result {
@@ -75,7 +82,14 @@ fn server_rows(config: &Config) -> Vec<Value> {
                 .map_or("invalid", |it| it.connection.kind()),
         };
         let enabled = config.is_enabled(name, None) && !config.is_refused(name);
-        json!({"name": name, "type": kind, "layer": config.layer(name), "enabled": enabled})
+        let mut row =
+            json!({"name": name, "type": kind, "layer": config.layer(name), "enabled": enabled});
+        match Package::named(config, name, None).map(|package| package.state()) {
+            Some(State::Locked(lock)) => row["locked"] = lock.version().into(),
+            Some(State::Refused(why)) => warn(format_args!("'{name}' is refused: {why}")),
+            _ => {}
+        }
+        row
     };
     config.server_names().map(row).collect()
 }
@@ -84,7 +98,7 @@ fn warn(problem: impl std::fmt::Display) {
     cli::note(format_args!("Warning: {problem}"));
 }
 
-fn print(args: &Args, headings: &[&str], rows: Vec<Value>) -> cli::Result {
+pub fn print(args: &Args, headings: &[&str], rows: Vec<Value>) -> cli::Result {
     if args.has("json") {
         return cli::print(format_args!("{:#}\n", Value::Array(rows)));
     }
@@ -92,8 +106,9 @@ fn print(args: &Args, headings: &[&str], rows: Vec<Value>) -> cli::Result {
     table.extend(
         rows.iter().filter_map(Value::as_object).map(|row| row.values().map(cell).collect()),
     );
-    let width =
-        |column: usize| table.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let width = |column: usize| {
+        table.iter().flat_map(|row| row.get(column)).map(|it| it.chars().count()).max().unwrap_or(0)
+    };
     let widths: Vec<_> = (0..headings.len()).map(width).collect();
     let line = |row: &Vec<String>| {
         let cells = row.iter().zip(&widths).map(|(cell, &width)| {

@@ -3,8 +3,9 @@
 use std::env;
 use std::path::PathBuf;
 
+use agents::Side;
 use cli::Args;
-use compile::Side;
+use compile::Store;
 use config::{Config, Error};
 
 pub fn config_path(args: &Args) -> Result<PathBuf, Error> {
@@ -46,5 +47,20 @@ pub fn mention_trust(config: &Config) {
 
 pub fn side(args: &Args) -> cli::Result<Side> {
     let windows = args.has("windows") || args.has("windows-home");
-    Ok(if windows { compile::windows_side(args.path("windows-home"))? } else { Side::local()? })
+    Ok(if windows { agents::wsl::windows_side(args.path("windows-home"))? } else { Side::local()? })
+}
+
+/// The right to write. Take it before loading what is to be changed.
+pub fn lock() -> Result<Store, Error> {
+    let (store, finished) = manage::edit::lock()?;
+    finished.iter().for_each(|words| cli::note(format_args!("Note: {words}")));
+    Ok(store)
+}
+
+/// For a command whose result would lack a moved project's servers without a word.
+pub fn mention_move(config: &Config) {
+    let missing = manage::edit::missing_projects(config).unwrap_or_default();
+    for it in missing.iter().filter(|it| it.is_likely_this) {
+        cli::note(format_args!("Note: {}; `{}` takes its servers along", it.message, it.fix));
+    }
 }

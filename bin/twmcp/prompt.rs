@@ -1,22 +1,12 @@
 //! Questions for a person at a terminal.
 
-use std::io::{IsTerminal, stderr, stdin};
+#[path = "../confirm.rs"]
+mod confirm;
 
-use dialoguer::{Confirm, Password};
+use std::io::{IsTerminal, stderr};
 
-/// `--yes` answers for a script.
-pub fn confirm(args: &cli::Args, question: &str) -> cli::Result {
-    if args.has("yes") {
-        return Ok(());
-    }
-    if !stdin().is_terminal() || !stderr().is_terminal() {
-        Err("nothing was changed; there is no terminal to ask on, so add --yes to go ahead")?;
-    }
-    match Confirm::new().with_prompt(question).default(false).wait_for_newline(true).interact()? {
-        true => Ok(()),
-        false => Err("nothing was changed".into()),
-    }
-}
+pub use confirm::{agrees, confirm, has_terminal};
+use dialoguer::Password;
 
 /// A value that is typed without echo. `None` if it is left empty, or there is no terminal.
 pub fn secret(name: &str) -> cli::Result<Option<String>> {

@@ -3,6 +3,7 @@
 use cli::{Args, Failure};
 use compile::{Change, FilePlan, Notes, Outcome, Plan, Store, shown};
 use config::Config;
+use manage::edit::Gains;
 
 pub fn apply(plan: Plan, store: &Store, names_agents: bool) -> cli::Result {
     show_notes(&plan.notes);
@@ -72,13 +73,22 @@ pub fn show_written(change: &Change, outcome: Outcome) {
     show_guards(change, &outcome);
 }
 
+pub fn show_gains(gains: &Gains) {
+    for (place, names) in &gains.servers {
+        cli::note(format_args!("New servers{place}: {}", names.join(", ")));
+    }
+    if !gains.variables.is_empty() {
+        cli::note(format_args!("New in the env_file: {}", gains.variables.join(", ")));
+    }
+}
+
 fn show_guards(change: &Change, outcome: &Outcome) {
     let path = shown(&change.path);
     if outcome.made_private {
         cli::note(format_args!("Note: {path} holds secrets, so its mode is now 0600"));
     }
     if let Some(list) = &outcome.excluded_in {
-        let what = if change.holds_secrets() { "secrets" } else { "servers of your own" };
+        let what = if change.holds_secrets() { "secrets" } else { "entries for you alone" };
         cli::note(format_args!("Note: {path} holds {what}, so it was added to {}", shown(list)));
     }
 }

@@ -1,19 +1,28 @@
 //! `restore` and `uninstall`.
 
+use agents::{Roster, Side};
 use cli::{Args, Failure};
-use compile::{History, Plan, Request, Roster, Side, Store, shown};
+use compile::{History, Plan, Request, shown};
+use config::text::shell_word;
+use config::{Config, Error};
 
-use crate::loading::{load, load_optional, side};
+use crate::loading::{load, load_optional, lock, side};
 use crate::{prompt, report};
 
 pub fn restore(args: &Args) -> cli::Result {
     let operands = args.operands()?;
+    match (args.has("forget"), operands.is_empty()) {
+        (true, true) if !args.has("list") => return forget(),
+        (true, _) => Err(Failure::Usage("--forget deletes every backup, and goes alone".into()))?,
+        (false, true) => Err(Failure::Usage("restore needs AGENT".into()))?,
+        (false, false) => {}
+    }
     let steps =
         operands.get(1).map_or(Some(1), |steps| steps.parse::<usize>().ok().filter(|&it| it > 0));
     let steps = steps.ok_or(Failure::Usage("N counts changes, from 1".into()))?;
     let config = load_optional(args)?;
     let roster = Roster::new(config.as_ref(), side(args)?)?;
-    let store = (!args.has("list")).then(Store::lock).transpose()?;
+    let store = (!args.has("list")).then(lock).transpose()?;
     let history = History::of(&roster, roster.find(&operands[0])?, args.value("scope")?)?;
     let Some(store) = store else {
         for (run, steps) in history.runs.iter().zip(1..) {
@@ -41,8 +50,19 @@ pub fn restore(args: &Args) -> cli::Result {
     Ok(())
 }
 
+fn forget() -> cli::Result {
+    let count = lock()?.forget_backups()?;
+    cli::note(format_args!("Deleted {count} {}", if count == 1 { "backup" } else { "backups" }));
+    Ok(())
+}
+
 pub fn uninstall(args: &Args) -> cli::Result {
-    let (store, config) = (Store::lock()?, load(args)?);
+    let store = lock()?;
+    let config = match load(args) {
+        // The entries of a config that was deleted can still be taken back, if it is named.
+        Err(Error::NoFile(path)) if args.has("config") => Config::parse(&path, "")?,
+        loaded => loaded?,
+    };
     let roster = Roster::new(Some(&config), Side::local()?)?;
     let agent = args.operands()?.pop().map(|name| roster.find(&name)).transpose()?;
     let mut plan = Plan::make(&config, &roster, &Request::Uninstall(agent), Some(&store))?;
@@ -56,7 +76,20 @@ pub fn uninstall(args: &Args) -> cli::Result {
             report::summary(file)
         ));
     }
+    let mut again = "twmcp uninstall".to_owned();
+    again.extend(agent.map(|it| format!(" {}", shell_word(it.name()))));
+    if args.has("config") {
+        again += &format!(" --config {}", shell_word(&config.path().to_string_lossy()));
+    }
+    let note = |note: String| cli::note(format_args!("Note: {note}"));
+    for file in changed.iter().map(|it| it.change()).filter(|it| it.holds_secrets()) {
+        note(format!("{} will hold secrets in clear text", shown(&file.path)));
+    }
+    if !changed.is_empty() && packages::any_is_locked(&config) {
+        note("locks stop applying, so npx and uvx will run whatever was published last".into());
+    }
     if plan.has_jobs {
+        packages::empty_after_return(&again).into_iter().for_each(note);
         if changed.is_empty() {
             cli::note("No file changes; twmcp will only forget the entries that it adopted");
         }
@@ -64,5 +97,9 @@ pub fn uninstall(args: &Args) -> cli::Result {
     } else {
         cli::note("twmcp has nothing to take back");
     }
-    report::apply(plan, &store, true)
+    // The entries that come back start npx again.
+    let returned = packages::return_all(&again);
+    let applied = report::apply(plan, &store, true);
+    returned.into_iter().for_each(note);
+    applied
 }

@@ -1,7 +1,7 @@
 //! `wmcp-http open`.
 
 use cli::{Args, Flag};
-use gateway::{Passes, Variables};
+use gateway::{Tickets, Variables};
 
 use crate::options;
 
@@ -11,7 +11,7 @@ pub const FLAGS: &[Flag] = &[
 ];
 
 pub fn run(args: &Args) -> cli::Result {
-    let url = Passes::fetch_url(options::port(args, &Variables::load())?)?;
+    let url = Tickets::fetch_url(options::port(args, &Variables::load())?)?;
     if !args.has("print") {
         oauth::browser::open(&url);
     }

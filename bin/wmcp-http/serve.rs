@@ -1,8 +1,9 @@
 //! `wmcp-http serve`.
 
 use std::net::{SocketAddr, TcpListener};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use config::Config;
@@ -15,9 +16,10 @@ use crate::site::Site;
 
 /// How long running calls may go on after SIGTERM.
 pub const GRACE: Duration = Duration::from_secs(60);
+const TRIM_INTERVAL: Duration = Duration::from_secs(5);
 
 pub fn run(options: Options) -> cli::Result {
-    crate::sys::reuse_large_buffers();
+    crate::sys::tune_allocator();
     gateway::log_every_call(options.verbose);
     let mut listeners = service::inherited_listeners();
     if listeners.is_empty() {
@@ -29,7 +31,7 @@ pub fn run(options: Options) -> cli::Result {
     let gateway = gateway(&options)?;
     let (registry, own_mark) = (gateway.registry.clone(), gateway.mark.clone());
     let site = Arc::new(Site::new(gateway, token));
-    let has_private = registry.entries().iter().any(|entry| entry.is_private);
+    let has_private = registry.has_private_servers();
     if token == TokenRule::Always || token == TokenRule::PrivateServers && has_private {
         site.read_token()?;
     }
@@ -43,7 +45,9 @@ pub fn run(options: Options) -> cli::Result {
     announce(&registry, &addresses);
     service::notify_manager("READY=1")?;
 
-    stopped.recv()?;
+    while stopped.recv_timeout(TRIM_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+        crate::sys::return_free_memory();
+    }
     // The manager may be gone, which is no reason not to stop.
     let _ = service::notify_manager("STOPPING=1");
     site.is_stopping.store(true, Relaxed);
@@ -55,7 +59,7 @@ pub fn run(options: Options) -> cli::Result {
 fn gateway(options: &Options) -> cli::Result<Gateway> {
     let builtins: Vec<_> =
         builtins::names().filter(|name| options.personas || *name != "personas").collect();
-    Ok(Gateway::for_http(options.settings.clone(), config(options)?, &builtins)?)
+    Ok(Gateway::for_http(options.settings.clone(), config(options)?, &builtins, hub::open)?)
 }
 
 /// The usual file may be missing or faulty for now, and is followed all the same.

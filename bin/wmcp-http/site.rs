@@ -4,7 +4,8 @@ use std::io;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use gateway::{ClientKind, Entry, Gateway, Metrics, Overview, Passes, Route};
+use agents::hub_names;
+use gateway::{ClientKind, Endpoint, Gateway, Metrics, Overview, Tickets};
 use mcp::Server;
 use serde_json::{Value, json};
 use transport::http::{self, Caller, Refusal, Response, Target, TokenRule};
@@ -15,7 +16,7 @@ pub struct Site {
     gateway: Gateway,
     rule: TokenRule,
     token: OnceLock<String>,
-    passes: Passes,
+    tickets: Tickets,
     pub is_stopping: AtomicBool,
 }
 
@@ -25,7 +26,7 @@ impl Site {
             gateway,
             rule,
             token: OnceLock::new(),
-            passes: Passes::default(),
+            tickets: Tickets::default(),
             is_stopping: false.into(),
         }
     }
@@ -49,9 +50,9 @@ impl Site {
         if !trusted && self.rule == TokenRule::Always {
             return unauthorized();
         }
-        let needs_token = |entry: &Entry| match self.rule {
+        let needs_token = |is_private| match self.rule {
             TokenRule::Never => false,
-            TokenRule::PrivateServers => entry.is_private,
+            TokenRule::PrivateServers => is_private,
             TokenRule::Always => true,
         };
         let overview = Overview::of(&self.gateway.registry, trusted, needs_token);
@@ -59,17 +60,24 @@ impl Site {
     }
 }
 
-fn route(target: Target) -> Route {
+fn endpoint(target: Target) -> Endpoint {
     let get = |key| target.get(key).map(String::from);
     let project = get("project").map(Into::into);
-    Route { name: target.name.into(), agent: get("agent"), project, expose: get("expose") }
+    let (agent, expose, client) =
+        (get("agent"), get("expose"), get("client").filter(|it| !it.is_empty()));
+    Endpoint { name: target.name.into(), agent, project, expose, client }
 }
 
 fn json(value: impl Into<Value>) -> Response {
     Response::json(200, value.into().to_string())
 }
 
-fn status(overview: Overview) -> Response {
+fn status(mut overview: Overview) -> Response {
+    for server in &mut overview.servers {
+        let names = Vec::from_iter(server.tools.iter().map(|tool| tool.name.as_str()));
+        let names = hub_names::all(&hub_names::prefix(&server.name), &names);
+        server.tools.iter_mut().zip(names).for_each(|(tool, name)| tool.hub_name = Some(name));
+    }
     Response::json(200, mcp::raw(&overview).get())
 }
 
@@ -84,17 +92,18 @@ fn unauthorized() -> Response {
 
 impl http::Site for Site {
     fn is_private(&self, target: Target) -> bool {
-        self.gateway.is_private(&route(target))
+        self.gateway.is_private(&endpoint(target))
     }
 
     fn connect(&self, target: Target, caller: Caller) -> Result<Arc<dyn Server>, Refusal> {
-        let kind = match (caller, target.get("client")) {
+        let endpoint = endpoint(target);
+        let kind = match (caller, &endpoint.client) {
             (Caller::Session, _) => ClientKind::Session,
-            (Caller::Stateless, Some(name)) if !name.is_empty() => ClientKind::Named(name.into()),
+            (Caller::Stateless, Some(name)) => ClientKind::Named(name.into()),
             (Caller::Stateless, _) => ClientKind::Unnamed,
             (Caller::NoHandshake, _) => ClientKind::NoHandshake,
         };
-        self.gateway.connect(&route(target), kind).map_err(|refusal| match refusal {
+        self.gateway.connect(&endpoint, kind).map_err(|refusal| match refusal {
             gateway::Refusal::NotFound(reason) => Refusal::new(404, reason),
             gateway::Refusal::Invalid(reason) | gateway::Refusal::NeedsName(reason) => {
                 Refusal::new(400, reason)
@@ -109,10 +118,10 @@ impl http::Site for Site {
             ["health"] => self.health(trusted),
             ["metrics"] => self.overview(trusted, metrics),
             ["-", "status"] => self.overview(trusted, status),
-            ["-", "status", key] => self.overview(self.passes.is_key(key), status),
-            ["-", "pass"] if trusted => json(self.passes.issue()),
+            ["-", "status", key] => self.overview(self.tickets.is_key(key), status),
+            ["-", "pass"] if trusted => json(self.tickets.issue()),
             ["-", "pass"] => unauthorized(),
-            ["-", "pass", pass] => self.passes.redeem(pass).map_or_else(unauthorized, json),
+            ["-", "pass", pass] => self.tickets.redeem(pass).map_or_else(unauthorized, json),
             _ => return None,
         };
         Some(page.with("Cache-Control", "no-store").with("X-Content-Type-Options", "nosniff"))

@@ -193,7 +193,7 @@ fn check_config(options: &Options) -> cli::Result {
         let in_dotenv = variables.is_stored(name);
         if in_shell && !in_dotenv && !config::secret::is_plain_variable(name) {
             cli::note(format_args!(
-                "{name} is set only in this shell; for the service, put it in the config's env_file"
+                "{name} is set only in this shell; for the service, run `twmcp secret set {name}`"
             ));
         }
     }

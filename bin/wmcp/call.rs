@@ -3,7 +3,6 @@
 use std::io::{self, Read};
 
 use cli::{Args, Failure};
-use gateway::Ending;
 use mcp::{MAX_MESSAGE_BYTES, Object};
 
 use crate::{inspect, target, terminal};
@@ -19,7 +18,10 @@ pub fn run(args: &Args) -> cli::Result {
         Some(inspector) => inspector.call(tool, &arguments),
         None => inspect::hub(args)?.call(tool, &arguments),
     };
-    let failed = Ending::of(&outcome) != Some(Ending::Success);
+    let failed = gateway::outcome_of(&outcome) != Some(activity::Outcome::Ok);
+    for warning in inspector.iter().filter(|_| !failed).flat_map(|it| it.sandbox_warnings()) {
+        cli::note(format_args!("warning: {warning}"));
+    }
     let printed = match (outcome, args.has("json")) {
         (outcome, true) => {
             let reply = outcome.unwrap_or_else(|error| Object::new().with("error", &error));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ::inspect::check::{self, Candidate, Report, Verdict};
 use cli::{Args, Failure};
 use config::{Config, Expose, Via};
-use dialoguer::console::{Alignment, measure_text_width, pad_str, style};
+use dialoguer::console::style;
 use gateway::Address;
 
 use crate::progress::Progress;
@@ -71,35 +71,12 @@ fn advice(reports: &[Report], expose: Option<Expose>) -> &'static str {
 }
 
 fn table(reports: &[Report]) -> String {
-    let headings = HEADINGS.map(|heading| style(heading).dim().to_string());
-    let rows: Vec<_> = reports.iter().map(cells).collect();
-    let widths: [usize; HEADINGS.len()] = std::array::from_fn(|column| {
-        rows.iter()
-            .map(|row| measure_text_width(&row[column]))
-            .fold(HEADINGS[column].len(), usize::max)
-    });
-    let line = |row: &[String]| {
-        let padded = row.iter().zip(widths).enumerate().map(|(column, (cell, width))| {
-            let side =
-                if column < FIRST_NUMERIC_COLUMN { Alignment::Left } else { Alignment::Right };
-            pad_str(cell, width, side, None)
-        });
-        padded.collect::<Vec<_>>().join("  ").trim_end().to_owned() + "\n"
-    };
-    let mut table = line(&headings);
-    for (report, row) in reports.iter().zip(&rows) {
-        table += &line(row);
+    let notes = |report: &Report| {
         let warnings = report.warnings.iter().map(|warning| format!("warning: {warning}"));
-        table.extend(
-            report
-                .error
-                .clone()
-                .into_iter()
-                .chain(warnings)
-                .map(|note| terminal::indented(&note, 4)),
-        );
-    }
-    table
+        report.error.clone().into_iter().chain(warnings).collect()
+    };
+    let rows = reports.iter().map(|report| (cells(report), notes(report)));
+    terminal::table(HEADINGS, FIRST_NUMERIC_COLUMN, rows)
 }
 
 fn cells(report: &Report) -> [String; HEADINGS.len()] {

@@ -2,11 +2,16 @@
 
 mod call;
 mod check;
+#[path = "../confirm.rs"]
+mod confirm;
 mod inspect;
+mod locks;
+mod log;
 mod login;
 mod progress;
 mod search;
 mod serve;
+mod status;
 #[path = "../sys.rs"]
 mod sys;
 mod target;
@@ -44,6 +49,18 @@ const EXPOSE: Flag =
     Flag::choice("expose", Expose::WORDS, "List every tool of the hub, or four that search them");
 const SERVER: Flag = Flag::value("server", "NAME", "Search only this server");
 const LIMIT: Flag = Flag::value("limit", "COUNT", "Show this many tools at most; 8 by default");
+const FOLLOW: Flag = Flag::switch("follow", "Go on to show what happens next").short('f');
+const FAILED: Flag = Flag::switch("failed", "Only failed calls and starts, deaths and refusals");
+const OF_AGENT: Flag = Flag::value("agent", "AGENT", "Only what happened for this agent");
+const SINCE: Flag = Flag::value("since", "AGE", "Only what is younger than this, such as 2h or 7d");
+const LINES: Flag =
+    Flag::value("lines", "COUNT", "Only the last events; 100 without --since or --json").short('n');
+const LOCKED: Flag = Flag::switch("locked", "Fail instead of writing a lock, for CI");
+const LOCK_SCOPE: Flag =
+    Flag::choice("scope", &["user", "project"], "`project` writes the team's locks, to commit");
+const CHECK: Flag = Flag::switch("check", "Only say what is newer, and exit 1 if anything is");
+const UNDO: Flag = Flag::switch("undo", "Go back one version, with no network");
+const YES: Flag = Flag::switch("yes", "Do not ask").short('y');
 const CHECKING: &[Flag] = &[JSON, TIMEOUT, CONFIG, AGENT, HEADER, GATEWAY, PERSONAS_DIR];
 const INSPECTING: &[Flag] = &Flag::join::<9>(&[ALL, PROFILE], CHECKING);
 
@@ -78,6 +95,18 @@ const WMCP: Program = Program {
         Command::new("call", "Call a tool with an object of arguments; `-` reads it from stdin")
             .operands("[NAME|URL] [TOOL] [JSON]")
             .flags(INSPECTING),
+        Command::new("install", "Lock and install the servers that npx and uvx fetch")
+            .operands("[NAME]...")
+            .flags(&[LOCKED, LOCK_SCOPE, JSON, TIMEOUT, CONFIG]),
+        Command::new("update", "Move locked servers to newer versions, and show what changes")
+            .operands("[NAME]...")
+            .flags(&[CHECK, UNDO, YES, JSON, TIMEOUT, CONFIG]),
+        Command::new("status", "Show what runs now for all agents, and what has failed")
+            .operands("[NAME]...")
+            .flags(&[JSON, CONFIG]),
+        Command::new("log", "Show all agents' starts, calls, failures and stderr")
+            .operands("[NAME]")
+            .flags(&[FOLLOW, FAILED, OF_AGENT, SINCE, LINES, JSON, CONFIG]),
         Command::new("login", "Sign in to a remote server, once for all agents")
             .operands("NAME|URL")
             .flags(&[CONFIG, AGENT, HEADER, SCOPE, DEVICE_CODE]),
@@ -90,11 +119,16 @@ const WMCP: Program = Program {
 };
 
 fn main() -> ExitCode {
+    config::program::add_stored_path();
     WMCP.main(|args| match args.command {
         "check" => inspect::run(check::run, &args),
         "tools" => inspect::run(tools::run, &args),
         "search" => inspect::run(search::run, &args),
         "call" => inspect::run(call::run, &args),
+        "install" => inspect::run(locks::install::run, &args),
+        "update" => inspect::run(locks::update::run, &args),
+        "status" => status::run(&args),
+        "log" => log::run(&args),
         "login" => login::login(&args),
         "logout" => login::logout(&args),
         _ => serve::run(&args),

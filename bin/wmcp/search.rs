@@ -2,7 +2,7 @@
 
 use cli::Args;
 use dialoguer::console::style;
-use gateway::hub::{DEFAULT_LIMIT, summary};
+use hub::{DEFAULT_LIMIT, summary};
 use serde_json::{Value, json};
 
 use crate::{inspect, terminal};

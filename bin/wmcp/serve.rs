@@ -2,33 +2,39 @@
 
 use std::process;
 use std::sync::Arc;
+use std::time::Duration;
 
-use cli::Args;
-use gateway::hub::{Hub, Options};
-use gateway::{Bridge, Gateway};
+use cli::{Args, Failure};
+use gateway::{Gateway, history};
+use hub::Options;
 use mcp::Server;
 use transport::stdio;
 
 use crate::target;
 
 pub fn run(args: &Args) -> cli::Result {
-    crate::sys::reuse_large_buffers();
+    crate::sys::tune_allocator();
     gateway::log_every_call(args.has("verbose"));
     if target::is_hub(args, 0)? {
         let (config, options, settings) = target::hub(args)?;
         let gateway = Gateway::for_stdio(settings, &config, Vec::new())?;
         let options = Options { follows_root: true, ..options };
-        return serve(Arc::new(Hub::for_one_client(&gateway.registry, options)?), true);
+        return serve(hub::serve(&gateway.registry, options)?, true);
     }
-    let found = target::server(args)?;
+    let found = target::server(args).inspect_err(|failure| log_refusal(args, failure))?;
     let settings = target::settings(args, [&found.definition]);
     let has_upstream = !matches!(found.definition.connection, config::Connection::Builtin(_));
-    match Bridge::to(found, settings)? {
-        Bridge::Command(mut command) => {
-            let cause = upstream::become_command(&mut command);
-            Err(upstream::start_failure(&command, &cause).into())
-        }
-        Bridge::Server(server) => serve(server, has_upstream),
+    serve(found.serve(settings)?, has_upstream)
+}
+
+/// An agent shows only that the server has failed, so the cause goes into the history.
+fn log_refusal(args: &Args, failure: &Failure) {
+    if let (Failure::Error(cause), Ok(address)) = (failure, target::address(args))
+        && let Ok(config) = gateway::config_here(address.config.as_deref())
+        && (config.has_server(&address.server) || config.is_refused(&address.server))
+    {
+        let source = history::source(Some(&config), &address.server, address.agent.as_deref());
+        source.failed_start(None, Duration::ZERO, cause);
     }
 }
 

@@ -2,8 +2,8 @@
 
 use cli::{Args, Failure};
 use config::{Config, Connection};
-use gateway::hub::Options;
-use gateway::{Address, Found, Settings, Variables};
+use gateway::{Address, Resolved, Settings, Variables};
+use hub::Options;
 
 /// Whether a flag asks for the hub. `operands` is how many the command takes besides a server.
 pub fn is_hub(args: &Args, operands: usize) -> cli::Result<bool> {
@@ -35,7 +35,7 @@ pub fn address(args: &Args) -> cli::Result<Address> {
 }
 
 /// The server that the first operand names.
-pub fn server(args: &Args) -> cli::Result<Found> {
+pub fn server(args: &Args) -> cli::Result<Resolved> {
     let found = address(args)?.find()?;
     if let Some(config) = found.config() {
         note_distrust(config);

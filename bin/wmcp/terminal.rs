@@ -1,6 +1,6 @@
 //! Printing what servers say, so that none of it can steer a terminal.
 
-use dialoguer::console::Term;
+use dialoguer::console::{Alignment, Term, measure_text_width, pad_str, style};
 
 /// Spells out every control character but tabs and line ends.
 pub fn text(text: &str) -> String {
@@ -47,6 +47,39 @@ pub fn indented(lines: &str, margin: usize) -> String {
         block.push('\n');
     }
     block
+}
+
+/// Each row has its cells, and the notes that stand below it.
+pub fn table<const COLUMNS: usize>(
+    headings: [&str; COLUMNS],
+    first_numeric_column: usize,
+    rows: impl Iterator<Item = ([String; COLUMNS], Vec<String>)>,
+) -> String {
+    let headings = (headings.map(|heading| style(heading).dim().to_string()), Vec::new());
+    let rows: Vec<_> = [headings].into_iter().chain(rows).collect();
+    let widths: [usize; COLUMNS] = std::array::from_fn(|column| {
+        rows.iter().map(|(cells, _)| measure_text_width(&cells[column])).max().unwrap_or(0)
+    });
+    let mut table = String::new();
+    for (cells, notes) in &rows {
+        let padded = cells.iter().zip(widths).enumerate().map(|(column, (cell, width))| {
+            let side =
+                if column < first_numeric_column { Alignment::Left } else { Alignment::Right };
+            pad_str(cell, width, side, None)
+        });
+        table += padded.collect::<Vec<_>>().join("  ").trim_end();
+        table.push('\n');
+        table.extend(notes.iter().map(|note| indented(note, 4)));
+    }
+    table
+}
+
+pub fn duration(ms: f64) -> String {
+    match ms {
+        ..9.95 => format!("{ms:.1} ms"),
+        ..999.5 => format!("{ms:.0} ms"),
+        _ => format!("{:.1} s", ms / 1e3),
+    }
 }
 
 pub fn size(bytes: usize) -> String {

@@ -1,5 +1,6 @@
 """What every suite uses: a sandbox, fair turns, readings of a process, and the table."""
 
+import contextlib
 import math
 import statistics
 import time
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from harness.sandbox import Sandbox
 
+CLOCK_TICK_MS = 10
 HEADING = "| Case | Ours | Beside | Theirs | Ours is better by | Target |\n" + "|---" * 6 + "|"
 
 
@@ -76,6 +78,14 @@ def resident_megabytes(pid: int, kind: str = "VmRSS") -> float:
 def processor_seconds(pid: int) -> float:
     """User and system time of all threads of one process, past ones included."""
     return time.clock_gettime(~pid << 3 | 2)  # The id that clock_getcpuclockid(3) gives.
+
+
+def processor_ms(pid: int) -> float:
+    """With that of its children that have ended."""
+    with contextlib.suppress(OSError):
+        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+        return processor_seconds(pid) * 1000 + (int(fields[13]) + int(fields[14])) * CLOCK_TICK_MS
+    return 0
 
 
 def check(holds: object, what: str) -> None:

@@ -20,6 +20,21 @@ COMMANDS = {
     "time": ["mcp-server-time", "--local-timezone", "UTC"],
     "fetch": ["mcp-server-fetch"],
 }
+# For the registry of `Registry.add_real_servers`.
+AS_IN_READMES = {
+    "filesystem": ["npx", "-y", "@modelcontextprotocol/server-filesystem", "."],
+    "memory": ["npx", "-y", "@modelcontextprotocol/server-memory"],
+    "everything": ["npx", "-y", "@modelcontextprotocol/server-everything"],
+    "sequential-thinking": ["npx", "-y", "@modelcontextprotocol/server-sequential-thinking"],
+    "github": ["npx", "-y", "@modelcontextprotocol/server-github"],
+    "slack": ["npx", "-y", "@modelcontextprotocol/server-slack"],
+    "notion": ["npx", "-y", "@notionhq/notion-mcp-server"],
+    "playwright": ["npx", "@playwright/mcp@latest"],
+    "context7": ["npx", "-y", "@upstash/context7-mcp"],
+    "git": ["uvx", "mcp-server-git"],
+    "time": ["uvx", "mcp-server-time", "--local-timezone=UTC"],
+    "fetch": ["uvx", "mcp-server-fetch"],
+}
 VARIABLES = {"slack": {"SLACK_BOT_TOKEN": "xoxb-made-up", "SLACK_TEAM_ID": "T0"}}
 
 
@@ -28,6 +43,14 @@ def entries(sandbox: Sandbox) -> dict[str, Json]:
     return {
         name: {"command": sandbox.which(program), "args": args, "env": VARIABLES.get(name, {})}
         for name, (program, *args) in COMMANDS.items()
+    }
+
+
+def launched_entries() -> dict[str, Json]:
+    """The same servers as their READMEs have them, which npx and uvx fetch."""
+    return {
+        name: {"command": launcher, "args": args, "env": VARIABLES.get(name, {})}
+        for name, (launcher, *args) in AS_IN_READMES.items()
     }
 
 

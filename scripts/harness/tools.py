@@ -1,5 +1,6 @@
 """Installs the tools pinned in tools.toml into a cache that all checkouts share."""
 
+import atexit
 import fcntl
 import functools
 import hashlib
@@ -7,16 +8,21 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness import ROOT, TARGET
+from harness import ROOT, TARGET, archives
 
 CACHE = Path(
     os.environ.get("WMCP_TOOLS_DIR")
     or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wmcp-toolkit"
 )
+# The pins' own dependencies are those of this moment, so that no later release breaks a check.
+RELEASED_BEFORE = "2027-01-01T00:00:00Z"
+# The pip that comes with Python 3.11 cannot choose by date.
+PIP = "pip==26.3.1"
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,7 @@ class Pin:
     npm: list[str] = field(default_factory=list)
     cargo: list[str] = field(default_factory=list)
     crate: str = ""
+    archives_of: list[str] = field(default_factory=list)
     programs: dict[str, str] = field(default_factory=dict)
 
 
@@ -46,7 +53,9 @@ def install(name: str) -> Path:
             raise SystemExit(f"{program} is not on PATH; on Debian: apt-get install {package}")
     conda = [spec.format(rustc=_rustc_version()) if "{" in spec else spec for spec in pin.conda]
     sources = [path.read_bytes() for path in sorted((ROOT / pin.crate).iterdir()) if pin.crate]
-    digest = hashlib.sha256(repr((conda, pin.pip, pin.npm, pin.cargo, sources)).encode())
+    sources += [repr((PINS[it].npm, PINS[it].pip)).encode() for it in pin.archives_of]
+    cutoff = RELEASED_BEFORE if pin.pip or pin.npm or pin.archives_of else None
+    digest = hashlib.sha256(repr((conda, pin.pip, pin.npm, pin.cargo, sources, cutoff)).encode())
     folder = CACHE / f"{name}-{digest.hexdigest()[:8]}"
     done = folder / ".installed"
     CACHE.mkdir(parents=True, exist_ok=True)
@@ -76,9 +85,9 @@ def javascript(source: Path) -> Path:
 @functools.cache
 def compile_typescript() -> Path:
     """Type-checks and compiles all of it, in a folder where it finds the pinned packages."""
-    stage = TARGET / "typescript"
-    shutil.rmtree(stage, ignore_errors=True)
-    stage.mkdir(parents=True)
+    TARGET.mkdir(exist_ok=True)
+    stage = Path(tempfile.mkdtemp(prefix="typescript-", dir=TARGET))
+    atexit.register(shutil.rmtree, stage)
     (stage / "package.json").write_text('{"type": "module"}')
     (stage / "node_modules").symlink_to(install("typescript") / "node_modules")
     sources = [path for folder in ("scripts", "tests") for path in (ROOT / folder).rglob("*.ts")]
@@ -100,12 +109,21 @@ def _fill(folder: Path, pin: Pin, conda: list[str]) -> None:
     if pin.pip:
         if not conda:
             _run([sys.executable, "-m", "venv", folder])
-        _run([folder / "bin/python", "-m", "pip", "install", "-q", *pin.pip])
+        pip = [str(folder / "bin/python"), "-m", "pip", "install", "-q"]
+        _run([*pip, PIP])
+        _run([*pip, f"--uploaded-prior-to={RELEASED_BEFORE}", *pin.pip])
     if pin.npm:
         folder.mkdir()
         path = f"{install('node') / 'bin'}{os.pathsep}{os.environ['PATH']}"
         quiet = ["--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error"]
-        _run(["npm", "install", *quiet, "--prefix", folder, *pin.npm], PATH=path)
+        npm = ["npm", "install", *quiet, f"--before={RELEASED_BEFORE}"]
+        _run([*npm, "--prefix", folder, *pin.npm], PATH=path)
+    if pin.archives_of:
+        pins = [PINS[name] for name in pin.archives_of]
+        for_node = [spec for it in pins for spec in it.npm]
+        for_python = [spec for it in pins for spec in it.pip]
+        archives.fetch_npm(for_node, RELEASED_BEFORE, folder, install("node"))
+        archives.fetch_wheels(for_python, RELEASED_BEFORE, folder, install("uv"))
     cargo = ["cargo", "install", "--root", str(folder), "--target-dir", str(CACHE / "cargo-build")]
     if pin.cargo:
         _run([*cargo, "--locked", *pin.cargo])

@@ -168,6 +168,20 @@ fn a_child_of_any_era_may_start_more_slowly_than_the_probe_waits() {
 }
 
 #[test]
+fn a_slow_start_does_not_decide_a_childs_era() {
+    // As `docker run -i` does, the second reads the child's input long before the child can.
+    let wrappers = ["sleep 3.3", "mkfifo ~/in; exec 3<&0; cat <&3 >~/in & exec <~/in; sleep 2.5"];
+    std::thread::scope(|scope| {
+        for wrapper in wrappers {
+            scope.spawn(move || {
+                let gateway = Gateway::with(&after(&format!("rm -f ~/in; {wrapper}"), "both"));
+                assert_eq!(gateway.client("a", STATELESS).text("revision", json!({})), STATELESS);
+            });
+        }
+    });
+}
+
+#[test]
 fn subscribers_get_a_new_child_even_while_a_call_is_parked_on_the_dead_one() {
     let gateway = Gateway::with(&after("echo >> ~/starts", "handshake"));
     let mut client = gateway.client("a", STATELESS);

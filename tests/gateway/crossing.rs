@@ -153,7 +153,7 @@ fn a_client_is_never_asked_what_it_has_not_declared() {
         let gateway = Gateway::with(&trouble("a", child, ""));
         let mut client = gateway.client_with("a", revision, json!({}));
         assert!(error_of(client.call("ask", elicit("Name?"))).contains("supports elicitation"));
-        assert_eq!(client.leftovers(), [Value::Null; 0]);
+        assert_eq!(client.unread, [Value::Null; 0]);
     }
 }
 

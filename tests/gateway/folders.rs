@@ -48,6 +48,15 @@ fn a_child_runs_in_its_cwd_or_its_project_or_a_private_folder() {
 }
 
 #[test]
+fn a_private_folder_follows_a_new_name() {
+    let gateway = Gateway::with(&trouble("a", "both", ""));
+    std::fs::write(cwd(&mut gateway.client("a", HANDSHAKE)).join("data"), "kept").unwrap();
+    let mut twmcp = gateway.sandbox.command(env!("CARGO_BIN_EXE_twmcp"));
+    Run::of(twmcp.args(["rename", "a", "b"])).exits(0);
+    assert_eq!(gateway.sandbox.read(".local/state/twmcp/servers/b/data"), "kept");
+}
+
+#[test]
 fn on_stdio_a_child_inherits_the_folder_and_the_gateway_is_sent_the_project() {
     let gateway = Gateway::with(&trouble("a", "both", ""));
     gateway.project("billing");
@@ -185,10 +194,9 @@ fn a_projects_path_is_followed_when_it_goes_returns_or_leads_elsewhere() {
     let path = format!("a?project={}", link.display());
     let mut client = gateway.client(&path, HANDSHAKE);
     std::fs::remove_file(&link).unwrap();
-    gateway.edit(CONFIG, trouble("a", "both", "timeout = 99"));
-    eventually("it is refused", || client.call("cwd", json!({}))["error"].is_object());
+    eventually("it does without", || cwd(&mut client).ends_with("twmcp/servers/a"));
     point_at(&billing);
-    eventually("it is back", || client.call("cwd", json!({}))["result"].is_object());
+    eventually("it is back", || cwd(&mut client) == billing);
     point_at(&search);
     eventually("it has moved", || cwd(&mut client) == search);
 }
@@ -205,4 +213,87 @@ fn a_variable_of_one_teams_file_reaches_no_other_project() {
         |path: String| gateway.client(&path, HANDSHAKE).text("env", json!({})).contains("hush");
     assert!(!sees_it(format!("a?{search}")));
     assert!(sees_it(format!("db?{billing}")));
+}
+
+/// `db` is the user's, and in `billing` the team's. `notes` is the user's alone.
+fn with_two_databases() -> (Gateway, String) {
+    let mine = trouble("db", "both", "env.STAGE = 'production'") + &trouble("notes", "both", "");
+    let gateway = Gateway::with(&mine);
+    let billing = gateway.project("billing");
+    gateway.edit("billing/.twmcp.toml", trouble("db", "both", "env.STAGE = 'staging'"));
+    gateway.trust("billing");
+    (gateway, billing)
+}
+
+/// A client on each way to `db`, with the prefix of its tools.
+fn clients_of_db(gateway: &Gateway, project: &str) -> [(Client, &'static str); 4] {
+    let mut clients = [
+        (gateway.stdio_in("billing", &["db"]), ""),
+        (gateway.client(&format!("db?{project}"), STATELESS), ""),
+        (gateway.stdio_in("billing", &["--all"]), "db_"),
+        (gateway.client(&format!("@all?{project}"), HANDSHAKE), "db_"),
+    ];
+    await_without_production(&mut clients, "STAGE=staging");
+    clients
+}
+
+#[track_caller]
+fn await_without_production(clients: &mut [(Client, &str)], wanted: &str) {
+    for (client, prefix) in clients {
+        eventually(wanted, || {
+            let reply = client.call(&format!("{prefix}env"), json!({})).to_string();
+            assert!(!reply.contains("STAGE=production"), "before `{wanted}`");
+            reply.contains(wanted)
+        });
+    }
+}
+
+#[test]
+fn a_running_clients_name_stays_with_the_teams_file() {
+    const FILE: &str = "billing/.twmcp.toml";
+    let (gateway, billing) = with_two_databases();
+    let (mut clients, team) = (clients_of_db(&gateway, &billing), gateway.sandbox.read(FILE));
+    gateway.edit(FILE, format!("<<<<<<< HEAD\n{team}"));
+    await_without_production(&mut clients, ".twmcp.toml:1");
+    std::fs::remove_file(gateway.sandbox.path(FILE)).unwrap();
+    await_without_production(&mut clients, ".twmcp.toml is gone");
+    let mut newcomer = gateway.client(&format!("db?{billing}"), HANDSHAKE);
+    assert!(newcomer.text("env", json!({})).contains("STAGE=production"));
+    gateway.edit(FILE, team);
+    await_without_production(&mut clients, "STAGE=staging");
+
+    gateway.edit(FILE, "# no servers");
+    await_without_production(&mut clients, "is not trusted");
+    gateway.trust("billing");
+    let (client, _) = &mut clients[0];
+    eventually("the user has agreed", || {
+        client.call("env", json!({})).to_string().contains("STAGE=production")
+    });
+}
+
+#[test]
+fn a_deleted_folder_costs_only_its_own_servers() {
+    let (gateway, billing) = with_two_databases();
+    let mut clients = clients_of_db(&gateway, &billing);
+    std::fs::remove_dir_all(gateway.sandbox.path("billing")).unwrap();
+    await_without_production(&mut clients, "is gone");
+    for (hub, _) in &mut clients[2..] {
+        assert!(hub.text("notes_env", json!({})).contains("HOME="));
+    }
+    let ping = r#"{"jsonrpc":"2.0","id":1,"method":"ping"}"#;
+    assert_eq!(gateway.service.at(&format!("/db?{billing}")).post(ping).status, 400);
+}
+
+#[test]
+fn a_deleted_folder_frees_its_place() {
+    let gateway = Gateway::with("[servers.a]\ncommand = 'true'");
+    let ping = r#"{"jsonrpc":"2.0","id":1,"method":"ping"}"#;
+    let visit = |index| {
+        let project = gateway.project(&format!("p{index}"));
+        gateway.service.at(&format!("/a?{project}")).post(ping).status
+    };
+    assert!((0..256).map(visit).all(|status| status == 200));
+    assert_eq!(visit(256), 503);
+    std::fs::remove_dir_all(gateway.sandbox.path("p0")).unwrap();
+    assert_eq!(visit(256), 200);
 }

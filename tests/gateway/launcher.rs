@@ -6,16 +6,18 @@ use testkit::{Client, Run, Service, eventually, is_running};
 use crate::*;
 
 #[test]
-fn with_nothing_to_do_wmcp_becomes_the_server() {
+fn a_server_that_is_not_lazy_follows_edits() {
     let sandbox = configured(&format!(
         "env_file = 'secrets.env'\n{}",
         trouble("a", "both", "lazy = false\ncwd = '~/.config'\nenv.KEY = '${KEY}'")
     ));
     sandbox.write(".config/twmcp/secrets.env", "KEY='a$b #c'\n");
     let mut client = Client::stdio(&mut wmcp_serve(&sandbox, &["a"])).open(HANDSHAKE, json!({}));
-    assert_eq!(pid(&mut client), client.process().id());
     assert!(client.text("env", json!({})).contains("KEY=a$b #c\n"));
     assert!(client.text("cwd", json!({})).ends_with("/.config"));
+    sandbox.write(".config/twmcp/secrets.env", "KEY=other\n");
+    client.expect("notifications/tools/list_changed");
+    assert!(client.text("env", json!({})).contains("KEY=other\n"));
 }
 
 #[test]
@@ -58,18 +60,10 @@ fn a_bridged_child_ends_with_the_input() {
 
 #[test]
 fn mistakes_are_named() {
-    let looping = format!(
-        "[servers.loop]\ncommand = {:?}\nargs = ['serve', 'loop']\nlazy = false\n",
-        env!("CARGO_BIN_EXE_wmcp")
-    );
-    let sandbox = configured(&format!(
-        "[servers.github]\ncommand = 'no-such-program'\nlazy = false\n{looping}"
-    ));
-    let cases: [(&[&str], &str); 7] = [
+    let sandbox = configured("[servers.github]\ncommand = 'no-such-program'");
+    let cases: [(&[&str], &str); 5] = [
         (&["github", "--gateway", "localhost:1"], "as in http://localhost"),
         (&["githbu"], "did you mean 'github'"),
-        (&["github"], "command not found: no-such-program"),
-        (&["loop"], "starts itself"),
         (&["example", "--config", "missing.toml"], "missing.toml"),
         (&["http://localhost/", "--header", "Key: ${UNSET}"], "UNSET is not set"),
         (&["github", "--gateway", "http://example.invalid"], "must be on localhost"),
@@ -92,9 +86,14 @@ fn the_bridge_to_the_gateway_finds_the_token_itself() {
 }
 
 #[test]
-fn a_server_that_starts_itself_fails_the_call_with_the_cause() {
+fn a_server_that_cannot_start_fails_the_call_with_the_cause() {
     let wmcp = env!("CARGO_BIN_EXE_wmcp");
-    let sandbox = configured(&format!("[servers.a]\ncommand = {wmcp:?}\nargs = ['serve', 'a']"));
-    let mut client = Client::stdio(&mut wmcp_serve(&sandbox, &["a"])).open(STATELESS, json!({}));
-    assert!(error_of(client.call("any", json!({}))).contains("starts itself"));
+    let sandbox = configured(&format!(
+        "servers.b.command = 'no-such-program'\n[servers.a]\ncommand = {wmcp:?}\nargs = ['serve', 'a']"
+    ));
+    for (name, cause) in [("a", "starts itself"), ("b", "command not found: no-such-program")] {
+        let client = Client::stdio(&mut wmcp_serve(&sandbox, &[name]));
+        let error = error_of(client.open(STATELESS, json!({})).call("any", json!({})));
+        assert!(error.contains(cause), "{error}");
+    }
 }

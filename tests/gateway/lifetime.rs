@@ -28,6 +28,8 @@ fn a_child_starts_on_first_use_and_its_client_hears_when_it_is_replaced() {
     client.receive(|it| it["params"]["data"].as_str().is_some_and(|it| it.ends_with("being idle")));
     gateway.service.logged("a: the server was started afresh");
     assert!(!gateway.sandbox.path("started").exists());
+    gateway.client("marker", STATELESS).call("any", json!({}));
+    assert!(gateway.sandbox.path("started").exists());
 }
 
 #[test]

@@ -11,6 +11,7 @@ mod remotes;
 mod secrets;
 mod sharing;
 mod transparency;
+mod variables;
 
 use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -135,4 +136,16 @@ fn subscribe(client: &mut Client, revision: &str, uri: &str) {
             json!({})
         );
     }
+}
+
+/// All that a session has been sent unasked, up to an announcement that we have its server make now.
+fn unasked(client: &mut Client) -> Vec<Value> {
+    static MARKS: AtomicUsize = AtomicUsize::new(0);
+    let mark = format!("mark:{}", MARKS.fetch_add(1, Relaxed));
+    subscribe(client, HANDSHAKE, &mark);
+    client.text("announce", updated(&mark));
+    client.receive(|message| message["params"]["uri"] == mark);
+    client.request("resources/unsubscribe", json!({ "uri": mark }));
+    // A stateless child sends it twice if another client subscribes at that moment.
+    client.unread.drain(..).filter(|message| message["params"]["uri"] != mark).collect()
 }

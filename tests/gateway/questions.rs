@@ -7,7 +7,7 @@ use testkit::{Client, STATELESS, eventually, text_of};
 use crate::*;
 
 fn questions(client: &mut Client) -> Vec<Value> {
-    client.leftovers().into_iter().filter(|message| message.get("id").is_some()).collect()
+    unasked(client).into_iter().filter(|message| message.get("id").is_some()).collect()
 }
 
 fn echo(question: &Value) -> Value {
@@ -29,7 +29,7 @@ fn what_a_child_says_between_calls_reaches_its_client_and_no_other() {
     gateway.sandbox.write("now", "");
     assert_eq!(owner.expect("notifications/message")["params"]["data"], "private");
     assert_eq!(owner.expect("elicitation/create")["params"]["message"], "Password?");
-    assert_eq!(other.leftovers(), [Value::Null; 0]);
+    assert_eq!(unasked(&mut other), [Value::Null; 0]);
 }
 
 #[test]
@@ -66,7 +66,7 @@ fn a_shared_child_has_nothing_to_ask_and_logs_to_the_gateway() {
     client.text("sleep", json!({ "tag": "whose?" }));
     assert!(gateway.service.logged("whose?").starts_with("a: log: "));
     let is_change = |it: &Value| it["method"] == "notifications/tools/list_changed";
-    assert!(client.leftovers().iter().all(is_change));
+    assert!(unasked(&mut client).iter().all(is_change));
 }
 
 #[test]
@@ -145,7 +145,8 @@ fn a_question_never_follows_the_failure_of_its_call() {
     for _ in 0..3 {
         assert!(error_of(client.call("any", json!({}))).contains("has stopped"));
         client.unread.clear();
-        assert_eq!(client.leftovers(), [Value::Null; 0]);
+        client.request("ping", json!({}));
+        assert_eq!(client.unread, [Value::Null; 0]);
     }
 }
 

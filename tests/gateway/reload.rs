@@ -31,7 +31,7 @@ fn an_edit_touches_only_the_servers_that_changed() {
     a.answer(&question, json!({ "action": "accept" }));
     assert_eq!(text_of(&a.reply(&running)), r#"{"action":"accept"}"#);
     eventually("the old child stops", || !is_running(old_a));
-    assert_eq!((pid(&mut b), b.leftovers().len()), (old_b, 0));
+    assert_eq!((pid(&mut b), unasked(&mut b).len()), (old_b, 0));
 }
 
 #[test]
@@ -191,4 +191,14 @@ fn the_dotenv_file_of_an_agents_overrides_is_followed() {
         gateway.edit(DOTENV, value);
         eventually("it applies", || client.text("env", json!({})).contains(value));
     }
+}
+
+#[test]
+fn a_faulty_sandbox_does_not_leave_the_server_running_without_one() {
+    let gateway = Gateway::with(&trouble("a", "both", ""));
+    let mut client = gateway.client("a", HANDSHAKE);
+    let child = pid(&mut client);
+    gateway.edit(CONFIG, trouble("a", "both", "sandbox.hots = ['example.test']"));
+    eventually("it stops", || !is_running(child));
+    assert!(error_of(client.call("pid", json!({}))).contains("hots"));
 }

@@ -20,7 +20,11 @@ fn fifty_clients_with_the_same_ids_each_get_their_own() {
                 assert_eq!(text_of(&client.request("tools/call", params)), tag);
                 assert_eq!(client.expect("notifications/progress")["params"]["message"], tag);
             }
-            assert_eq!(client.leftovers(), [Value::Null; 0]);
+            // A stateless client has no stream but those of its calls.
+            let is_session = ERAS[index % 2] == HANDSHAKE;
+            let strays =
+                if is_session { unasked(&mut client) } else { client.unread.clone().into() };
+            assert_eq!(strays, [Value::Null; 0]);
             pid(&mut client)
         };
         let pids: HashSet<u32> = thread::scope(|scope| {
@@ -52,7 +56,7 @@ fn a_resource_is_watched_until_its_last_subscriber_leaves() {
         first.request("resources/unsubscribe", json!({ "uri": "x:y" }));
         bystander.text("announce", updated("x:y"));
         second.expect("notifications/resources/updated");
-        assert_eq!([first.leftovers(), bystander.leftovers()].concat(), [Value::Null; 0]);
+        assert_eq!([unasked(&mut first), unasked(&mut bystander)].concat(), [Value::Null; 0]);
         second.close();
         eventually("the child is told", || bystander.text("subscribed", json!({})).is_empty());
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use serde_json::json;
-use testkit::{Client, STATELESS, test_server};
+use testkit::{Client, Run, STATELESS, eventually, is_running, test_server};
 
 use crate::{REVISION, TOOLS_CHANGED, World, assert_has, offering, tool};
 
@@ -46,11 +46,12 @@ fn an_agent_opens_without_the_server_which_is_later_greeted_as_we_were() {
     client.text("a", json!({}));
     assert_eq!(world.received("s", "initialize")[0]["params"], greeting);
     assert_eq!(world.received("s", "logging/setLevel")[0]["params"]["level"], "error");
-    assert!(client.leftovers().is_empty());
+    client.request("prompts/list", json!({}));
+    assert!(client.unread.is_empty());
 }
 
 #[test]
-fn a_catalog_belongs_to_a_definition_a_folder_and_a_client() {
+fn a_catalog_belongs_to_a_definition_a_project_and_a_client() {
     let world = World::new(&[]);
     world.configure(&(world.server("s", offering(&["a"])) + "env.MODE = '${MODE:-x}'"));
     let starts = |folder: &str, mode: &str, revision: &str, capabilities| {
@@ -62,9 +63,13 @@ fn a_catalog_belongs_to_a_definition_a_folder_and_a_client() {
         client.close();
         world.starts("s") > before
     };
+    world.0.write("project/.git/HEAD", "");
+    world.0.write("project/below/file", "");
     for is_cold in [true, false] {
         assert_eq!(starts("project", "x", REVISION, json!({})), is_cold);
+        assert!(!starts("project/below", "x", REVISION, json!({})));
         assert_eq!(starts(".config", "x", REVISION, json!({})), is_cold);
+        assert!(!starts(".config/twmcp", "x", REVISION, json!({})));
         assert_eq!(starts("project", "y", REVISION, json!({})), is_cold);
         assert_eq!(starts("project", "x", "2025-06-18", json!({})), is_cold);
         assert_eq!(starts("project", "x", STATELESS, json!({})), is_cold);
@@ -81,6 +86,7 @@ fn a_stateless_probe_alone_fills_the_catalog() {
         assert!(client.request("server/discover", json!({}))["result"].is_object());
         client.close();
         assert_eq!(world.starts("s"), 1);
+        assert_has(fs::read_to_string(&files(&world)[0]).unwrap(), &["Does a"]);
     }
 }
 
@@ -154,6 +160,7 @@ fn a_cache_that_cannot_be_written_only_costs_starts() {
     let world = World::new(&[("s", offering(&["a"]))]);
     world.0.write(".cache", "a file");
     assert_eq!([world.visit(&["s"]), world.visit(&["s"])], [["a"], ["a"]]);
+    assert_eq!(world.starts("s"), 2);
 }
 
 #[test]
@@ -178,7 +185,8 @@ fn the_files_are_private_and_hold_no_secret() {
     assert_eq!(files(&world).len(), 2);
     for file in files(&world) {
         assert!(config::files::is_private(&file));
-        assert!(!fs::read_to_string(file).unwrap().contains("0123456789"));
+        let saved = fs::read_to_string(file).unwrap();
+        assert!(saved.contains("inputSchema") && !saved.contains("0123456789"), "{saved}");
     }
 }
 
@@ -195,9 +203,10 @@ fn a_variables_command_runs_only_when_the_server_starts() {
 
 #[test]
 fn resources_are_asked_of_the_server_unless_it_had_none() {
-    let world = World::new(&[("s", json!({ "tools": [], "resources": [{ "uri": "x:1" }] }))]);
+    let with = |uri| json!({ "tools": [tool("a")], "resources": [{ "uri": uri }] });
+    let world = World::new(&[("s", with("x:1"))]);
     world.visit(&["s"]);
-    world.script("s", json!({ "tools": [], "resources": [{ "uri": "x:2" }] }));
+    world.script("s", with("x:2"));
     let mut client = world.serve(&["s"]);
     client.tool_names();
     assert_eq!(world.starts("s"), 1);
@@ -231,7 +240,13 @@ fn a_known_server_that_cannot_start_fails_the_call_with_the_cause() {
 #[test]
 fn a_list_that_never_comes_holds_up_no_call() {
     let script = json!({ "tools": [tool("a")], "prompts": [], "hang_on": "prompts/list" });
-    World::new(&[("s", script)]).serve(&["s"]).text("a", json!({}));
+    let world = World::new(&[("s", script)]);
+    for _ in ["cold", "warm"] {
+        let mut client = world.serve(&["s"]);
+        client.tool_names();
+        client.text("a", json!({}));
+    }
+    assert_eq!((world.starts("s"), world.received("s", "prompts/list").len()), (2, 1));
 }
 
 #[test]
@@ -275,4 +290,89 @@ fn the_gateway_starts_a_sessions_child_at_its_first_call() {
     assert_eq!((second.tool_names(), world.starts("s")), (vec!["a".to_owned()], 1));
     second.text("a", json!({}));
     assert_eq!(world.starts("s"), 2);
+}
+
+#[test]
+fn worktrees_share_a_catalog_until_the_server_differs_between_them() {
+    let world = World::new(&[]);
+    // Its script is found from the folder that it runs in.
+    let (program, args) = (test_server("scripted"), json!(["s.json", world.0.path("s.log")]));
+    world.configure(&format!("[servers.s]\ncommand = {program:?}\nargs = {args}"));
+    let identity = ["-c", "user.name=t", "-c", "user.email=t@example.test"];
+    for args in ["init -q", "commit -q --allow-empty -m x", "worktree add -q ../linked"] {
+        Run::of(world.0.command("git").args(identity).args(args.split(' '))).exits(0);
+    }
+    world.0.write("project/s.json", offering(&["a"]).to_string());
+    world.0.write("linked/s.json", offering(&["a", "b"]).to_string());
+    let listed_in = |folder| world.serve_in(folder, &["s"]).tool_names();
+    assert_eq!([listed_in("project"), listed_in("linked")], [["a"], ["a"]]);
+    assert_eq!(world.starts("s"), 1);
+
+    let mut client = world.serve_in("linked", &["s"]);
+    client.tool_names();
+    client.text("b", json!({}));
+    client.expect(TOOLS_CHANGED);
+    assert_eq!([listed_in("project"), listed_in("linked")], [&["a"][..], &["a", "b"]]);
+    assert_eq!(world.starts("s"), 2);
+}
+
+#[test]
+fn a_server_that_was_only_listed_is_stopped() {
+    let world = World::new(&[]);
+    let subscribable = json!({ "tools": [tool("a")], "resources": [{ "uri": "x:1" }] });
+    world.configure(&format!(
+        "{}{}{}lazy = false\n",
+        world.server("called", offering(&["a"])),
+        world.server("subscribed", subscribable),
+        world.server("eager", offering(&["a"])),
+    ));
+    let mut others = world.serve(&["--all"]);
+    others.text("called_a", json!({}));
+    others.request("resources/list", json!({}));
+    assert!(others.request("resources/subscribe", json!({ "uri": "x:1" }))["result"].is_object());
+
+    // It is the last to fall idle, so the others' time has come when it stops.
+    let later = World::new(&[("listed", offering(&["a"]))]);
+    let mut client = later.serve(&["--all"]);
+    client.tool_names();
+    let runs = |world: &World, name| {
+        is_running(world.received(name, "start")[0]["pid"].as_u64().unwrap() as u32)
+    };
+    assert!(runs(&later, "listed"));
+    eventually("it stops", || !runs(&later, "listed"));
+    assert_eq!(["called", "subscribed", "eager"].map(|name| runs(&world, name)), [true; 3]);
+    assert_eq!((client.tool_names(), later.starts("listed")), (vec!["listed_a".to_owned()], 1));
+    client.text("listed_a", json!({}));
+}
+
+#[test]
+fn a_change_is_followed_though_the_agent_ignores_its_announcement() {
+    let script = json!({ "tools": [tool("a")], "later_tools": [tool("a"), tool("late")] });
+    let world = World::new(&[("s", script)]);
+    let mut client = world.serve(&["s"]);
+    client.tool_names();
+    eventually("it is saved", || {
+        fs::read_to_string(&files(&world)[0]).is_ok_and(|saved| saved.contains("Does late"))
+    });
+    world.visit(&["s"]);
+    assert_eq!(world.starts("s"), 2);
+}
+
+#[test]
+fn a_lifetime_counts_only_while_the_server_runs() {
+    let world = World::new(&[("s", json!({ "tools": [tool("a")], "ttl_ms": 0 }))]);
+    world.visit(&["--all"]);
+    let mut client = world.serve(&["--all"]);
+    assert_eq!([client.tool_names(), client.tool_names()], [["s_a"], ["s_a"]]);
+    assert_eq!(world.starts("s"), 1);
+    client.text("s_a", json!({ "new_tools": [tool("b")] }));
+    assert_eq!(client.tool_names(), ["s_b"]);
+}
+
+#[test]
+fn an_empty_list_of_tools_is_not_trusted() {
+    let world = World::new(&[("s", offering(&[]))]);
+    world.visit(&["s"]);
+    world.script("s", offering(&["a"]));
+    assert_eq!(world.visit(&["s"]), ["a"]);
 }

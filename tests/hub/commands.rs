@@ -20,13 +20,15 @@ fn the_commands_use_the_catalog_that_check_fills() {
     assert_has(world.wmcp(&["search", "read"]).exits(0).stdout, &["fs_read", "Does read"]);
     assert_eq!(world.wmcp(&["search", "weather", "--json"]).exits(0).stdout, "[]\n");
     assert_has(world.wmcp(&["tools", "--all"]).exits(0).stdout, &["git_log", "fs_read", "3 tools"]);
-    assert_has(world.wmcp(&["call", "--all", "git_lgo"]).exits(1).stderr, &["git_log"]);
     assert_eq!(starts(), before);
 
     let answer =
         echoed(&world.wmcp(&["call", "--all", "git_show_diff", r#"{"n":1}"#]).exits(0).stdout);
     assert_eq!(answer["params"], json!({ "name": "show-diff", "arguments": { "n": 1 } }));
     assert_eq!(starts(), [before[0] + 1, before[1]]);
+    // A name that the catalog lacks is looked for in the running server.
+    assert_has(world.wmcp(&["call", "--all", "git_lgo"]).exits(1).stderr, &["git_log"]);
+    assert_eq!(starts(), [before[0] + 2, before[1]]);
     for args in
         [&["tools"][..], &["call", "git"], &["call", "--all"], &["call", "--all", "a", "{}", "x"]]
     {

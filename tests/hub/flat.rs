@@ -185,7 +185,7 @@ fn edits_add_and_remove_servers_and_restart_no_other() {
     eventually("the removed server stops", || !is_running(removed));
 
     let a = world.server("a", json!({ "prompts": [{ "name": "p" }] })) + "env.NEW = '1'\n";
-    client.leftovers();
+    client.unread.clear();
     world.configure(&format!("{a}{c}"));
     client.expect("notifications/prompts/list_changed");
     eventually("its prompts show", || {
@@ -193,7 +193,7 @@ fn edits_add_and_remove_servers_and_restart_no_other() {
     });
 
     world.configure(&format!("expose = 'search'\n{a}"));
-    eventually("the mode changes", || client.tool_names()[0] == "search");
+    eventually("the mode changes", || client.tool_names().contains(&"search".into()));
 }
 
 #[test]

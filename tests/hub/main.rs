@@ -1,10 +1,13 @@
 //! The catalog, the hub, and the commands that use them.
 
+mod carrying;
 mod catalog;
 mod commands;
+mod differential;
 mod flat;
 mod projects;
 mod resources;
+mod rules;
 mod search;
 
 use std::path::PathBuf;
@@ -67,6 +70,11 @@ impl World {
 
     fn serve(&self, args: &[&str]) -> Client {
         Client::stdio(self.command(&["serve"]).args(args)).open(REVISION, json!({}))
+    }
+
+    fn serve_in(&self, folder: &str, args: &[&str]) -> Client {
+        let mut command = self.command(&["serve"]);
+        Client::stdio(command.args(args).current_dir(self.0.path(folder))).open(REVISION, json!({}))
     }
 
     /// Opens and closes as an agent would, and returns the names of the tools.

@@ -34,7 +34,7 @@ fn the_folder_decides_where_it_is_in_a_project() {
     assert_eq!(client.tool_names(), ["mine_t", "one_t"]);
     assert!(folder_of(&mut client, "one_t").ends_with("/one"));
     assert!(folder_of(&mut client, "mine_t").ends_with("/one/src"));
-    assert!(client.leftovers().is_empty());
+    assert!(client.unread.is_empty());
 
     let gateway = world.gateway();
     let path = format!("/@all?project={}", world.0.path("two").display());

@@ -78,7 +78,7 @@ fn a_wrong_name_gets_the_nearest_and_wrong_arguments_the_schema() {
         (json!({ "name": name }), "`title` is missing"),
         (json!({ "name": name, "arguments": { "title": 1 } }), "of type string"),
         (json!({ "name": name, "arguments": [] }), "must be an object"),
-        (json!({ "name": name, "title": "x" }), "belongs in `arguments`"),
+        (json!({ "name": name, "arguments": { "title": "x" }, "tag": 1 }), "no argument `tag`"),
     ] {
         assert_has(refusal(&mut client, "call", call), &[fault, r#""required":["title"]"#]);
     }

@@ -22,12 +22,15 @@ def needs(test: pytest.Item) -> list[str]:
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--all-agents", action="store_true", help="also run the tests marked slow")
+    parser.addoption("--shard", default="1/1", metavar="K/N", help="run only the Kth of N parts")
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    if not config.getoption("--all-agents"):
-        config.hook.pytest_deselected(items=[it for it in items if it.get_closest_marker("slow")])
-        items[:] = [it for it in items if not it.get_closest_marker("slow")]
+    has_all = config.getoption("--all-agents")
+    shard, shards = map(int, config.getoption("--shard").split("/"))
+    kept = [it for it in items if has_all or not it.get_closest_marker("slow")][shard - 1 :: shards]
+    config.hook.pytest_deselected(items=[it for it in items if it not in kept])
+    items[:] = kept
 
 
 @pytest.hookimpl(tryfirst=True)

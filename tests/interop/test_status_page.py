@@ -146,7 +146,13 @@ def test_it_follows_calls_the_config_and_the_gateway_itself(scene: Scene) -> Non
     expect(trouble.locator(".state")).to_have_text("Running")
     expect(trouble.locator(".clients")).to_have_text("1")
     name = stdio.CLIENT["name"]
-    process = [pid, name, str(scene.sandbox.project), re.compile(r"^[1-9]\d* MB$")]
+    process = [
+        pid,
+        name,
+        str(scene.sandbox.project),
+        re.compile("ago"),
+        re.compile(r"^[1-9]\d* MB$"),
+    ]
     expect(trouble.locator("td")).to_have_text(process)
 
     scene.wmcp("call", "trouble", "error", '{"code": 1, "message": "out of paper"}')
@@ -160,6 +166,30 @@ def test_it_follows_calls_the_config_and_the_gateway_itself(scene: Scene) -> Non
     scene.sandbox.write(CONFIG_PATH, CONFIG.replace("servers.trouble", "servers.other"))
     expect(scene.page.locator(".name")).to_have_text(["<b>bold", "example", "missing", "other"])
     expect(scene.page.locator(".total-calls")).to_have_text("2")
+
+
+def test_agents_on_stdio_show_with_their_recent_calls_and_failures(scene: Scene) -> None:
+    agent = stdio.Client(scene.sandbox.start("wmcp", "serve", "trouble", "--agent", "codex"))
+    pid = agent.call("pid", {})
+    scene.sandbox.run("wmcp", "call", "trouble", MARKUP, check=False)
+    scene.page.goto(scene.link())
+    trouble, recent = scene.opened("trouble"), scene.page.get_by_label("Recent activity")
+    expect(trouble.locator("tr", has_text=pid)).to_contain_text("codex")
+    expect(recent.locator("li", has_text="pid")).to_contain_text("codex")
+    recent.get_by_role("button", name="Failures").click()
+    expect(recent.locator(".event-subject")).to_have_text([MARKUP])
+    expect(recent.locator(".event-cause")).to_contain_text("unknown name")
+
+
+def test_a_process_goes_by_its_clients_name(scene: Scene) -> None:
+    headers = {
+        "Authorization": f"Bearer {scene.token()}",
+        "Accept": "application/json, text/event-stream",
+    }
+    opening = json.loads(stdio.encode("initialize", stdio.INITIALIZE, 0))
+    scene.page.request.post(f"{scene.gateway.url}/trouble?client=ci", headers=headers, data=opening)
+    scene.page.goto(scene.link())
+    expect(scene.opened("trouble").locator(".client")).to_have_text(re.compile("^ci"))
 
 
 def test_each_call_counts_once(scene: Scene) -> None:
@@ -215,12 +245,14 @@ def test_tools_are_remembered_marked_and_searched(scene: Scene) -> None:
     scene.restart(config)
     scene.page.goto(scene.link())
     trouble, search = scene.opened("trouble"), scene.page.get_by_role("searchbox")
-    expect(trouble.locator(".state")).to_have_text("Never started")
+    expect(trouble.locator(".state")).to_have_text("Idle")
     expect(trouble.locator("li", has_text="filtered out").locator("code")).to_have_text(["die"])
 
     search.fill("GrandChild")
     expect(scene.page.locator(".name:visible")).to_have_text(["trouble"])
     expect(trouble.locator(".tool-name, .matches")).to_have_text(["grandchild"] * 2)
+    search.fill("trouble_grandchild")
+    expect(trouble.locator(".matches")).to_have_text("grandchild")
     search.fill("returns pong")
     expect(scene.page.locator(".matches:visible")).to_have_text(["ping"])
     search.fill("no such thing")

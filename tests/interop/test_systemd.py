@@ -96,9 +96,9 @@ def test_a_unit_that_cannot_run_is_not_written(
 
 def test_a_variable_of_this_shell_is_pointed_out(sandbox: Sandbox) -> None:
     sandbox.write(".config/twmcp/config.toml", '[servers.a]\ncommand = "a"\nargs = ["${API_KEY}"]')
-    run = sandbox.run("wmcp-http", "systemd", env={"API_KEY": "secret"})
+    run = sandbox.run("wmcp-http", "systemd", env={"API_KEY": "planted"})
     assert "API_KEY is set only in this shell" in run.stderr
-    assert "secret" not in run.stdout + run.stderr
+    assert "planted" not in run.stdout + run.stderr
 
 
 def test_activation_readiness_and_a_graceful_stop(sandbox: Sandbox) -> None:

@@ -4,8 +4,8 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use serde_json::json;
-use testkit::{Run, Sandbox, test_server};
+use serde_json::{Value, json};
+use testkit::{Run, Sandbox, has_bubblewrap, test_server};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const README: &str = include_str!("../../README.md");
@@ -15,20 +15,37 @@ fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str>
     page.split("```").skip(1).step_by(2).filter_map(move |block| block.strip_prefix(language))
 }
 
-/// A reader with one server in Cursor, Claude Code beside it, and the programs that the pages name.
+/// A reader with two servers in Cursor, Claude Code beside it, and the programs that the pages name.
 fn reader() -> Sandbox {
     let sandbox = Sandbox::default();
-    let servers = json!({ "mcpServers": { "mine": { "command": test_server("fixture") } } });
+    let (git, notes) = (
+        json!({ "command": test_server("fixture") }),
+        json!({ "command": "npx", "args": ["notes"] }),
+    );
+    let servers = json!({ "mcpServers": { "git": git, "notes": notes } });
     sandbox.write(".cursor/mcp.json", servers.to_string());
     sandbox.write(".claude.json", "{}");
     fs::create_dir_all(sandbox.path("c/Users/me/.cursor")).unwrap();
     fs::create_dir_all(sandbox.path("c/Users/me/AppData/Local/Microsoft/WindowsApps")).unwrap();
-    fs::create_dir(sandbox.path("bin")).unwrap();
-    for program in ["uvx", "npx", "sqlite-mcp"] {
-        symlink(test_server("fixture"), sandbox.path("bin").join(program)).unwrap();
+    sandbox.write("bin/node-version", "22.1.0");
+    for program in ["npm", "npx", "node", "uv", "uvx", "python3"] {
+        symlink(test_server("registry"), sandbox.path("bin").join(program)).unwrap();
     }
+    symlink(test_server("fixture"), sandbox.path("bin/sqlite-mcp")).unwrap();
+    symlink(sandbox.write("python3.12", ""), sandbox.path("python")).unwrap();
+    publish(&sandbox, &["1.0.0"]);
     shell(&sandbox, "git init -q && git init -q ~/src/billing").exits(0);
     sandbox
+}
+
+/// Of GitHub's server. The others have only their first.
+fn publish(sandbox: &Sandbox, versions: &[&str]) {
+    let github = versions.iter().map(|it| ("@modelcontextprotocol/server-github", *it));
+    let releases = github.chain(
+        ["notes", "mcp-server-time", "mcp-server-fetch", "mcp-server-git"].map(|it| (it, "1.0.0")),
+    );
+    let releases = releases.map(|(name, version)| json!({ "name": name, "version": version }));
+    sandbox.write("registry.json", Value::from_iter(releases).to_string());
 }
 
 fn shell(sandbox: &Sandbox, script: &str) -> Run {
@@ -40,29 +57,48 @@ fn shell(sandbox: &Sandbox, script: &str) -> Run {
     Run::of(command.args(["-ec", script]).env("PATH", path).env("WSL_DISTRO_NAME", "Debian"))
 }
 
-/// CI runs the one that installs.
-fn readme_commands() -> String {
-    blocks(README, "sh").filter(|block| !block.contains("cargo install")).collect()
+/// A page's commands, with the answers that a reader would type. CI runs the one that installs.
+fn commands(page: &str) -> String {
+    let answered = |line: &str| match line.split('#').next().unwrap().trim() {
+        command @ ("twmcp setup" | "twmcp trust" | "wmcp update") => format!("{command} --yes\n"),
+        command if command.starts_with("twmcp secret set") => format!("echo typed | {command}\n"),
+        command => command.replace("-e GITHUB_TOKEN", "-e GITHUB_TOKEN=first") + "\n",
+    };
+    let runs = |line: &&str| !line.starts_with("cargo");
+    blocks(page, "sh").flat_map(str::lines).filter(runs).map(answered).collect()
 }
 
 #[test]
 fn the_readmes_commands_spread_one_agents_server_and_reach_it() {
+    if !has_bubblewrap() {
+        return;
+    }
     let sandbox = reader();
-    let run = shell(&sandbox, &readme_commands()).exits(0);
-    assert!(run.stdout.contains("@@ mine @@") && run.stdout.contains("No faults"), "{run:?}");
-    assert!(sandbox.read(".claude.json").contains("\"--all\""));
-    assert!(shell(&sandbox, "wmcp tools --all").exits(0).stdout.contains("mine_"));
+    assert!(blocks(README, "console").next().unwrap().starts_with("\n$ twmcp setup\n"));
+    let run = shell(&sandbox, &format!("twmcp setup --yes\n{}", commands(README))).exits(0);
+    assert!(
+        run.stdout.contains("Both servers work") && run.stdout.contains("No faults"),
+        "{run:#?}"
+    );
+    assert!(sandbox.read(".claude.json").contains("\"fetch\""));
+    assert!(sandbox.path(".config/twmcp/locks/fetch").exists());
 }
 
 #[test]
 fn the_guides_commands_follow_on() {
+    if !has_bubblewrap() {
+        return;
+    }
     let sandbox = reader();
-    let guide: String = blocks(GUIDE, "sh").collect();
-    let script = readme_commands() + &guide.replace("twmcp trust", "twmcp trust --yes");
-    shell(&sandbox, &script).exits(0);
+    let guide = format!("twmcp setup --yes\n{}", commands(GUIDE));
+    let (before, after) = guide.split_at(guide.find("wmcp update").unwrap());
+    shell(&sandbox, before).exits(0);
+    publish(&sandbox, &["1.0.0", "2.0.0"]);
+    let run = shell(&sandbox, &format!("cd ~/src/billing\n{after}")).exits(0);
+    assert!(run.stdout.contains("2.0.0"), "{run:#?}");
+    assert!(sandbox.read(".config/twmcp/secrets.env").contains("GITHUB_TOKEN=typed"));
     assert!(sandbox.read("src/billing/.twmcp.toml").contains("Bearer ${WIKI_TOKEN}"));
-    shell(&sandbox, "twmcp compile --all --via direct").exits(0);
-    assert!(sandbox.read("src/billing/.cursor/mcp.json").contains("./billing.db"));
+    assert!(sandbox.read("src/billing/.cursor/mcp.json").contains("\"db\""));
     assert!(sandbox.read("c/Users/me/.cursor/mcp.json").contains("wsl.exe"));
 }
 
@@ -71,12 +107,15 @@ fn the_readmes_config_works_on_a_fresh_machine() {
     let sandbox = reader();
     let config = blocks(README, "toml").next().unwrap();
     sandbox.write(".config/twmcp/config.toml", config);
-    assert!(shell(&sandbox, "twmcp doctor").exits(1).stdout.contains("GITHUB_TOKEN"));
+    let run = shell(&sandbox, "twmcp setup --yes").exits(0);
+    assert!(run.stdout.contains("twmcp secret set GITHUB_TOKEN"), "{run:#?}");
+
+    // The guide's settings go at the top, and its tables at the end.
+    let (tables, settings): (String, String) =
+        blocks(GUIDE, "toml").partition(|block| block.starts_with("\n["));
+    let config = config.replace("via = \"auto\"", &settings) + &tables;
+    sandbox.write(".config/twmcp/config.toml", config);
     sandbox.write(".config/twmcp/secrets.env", "");
-    sandbox.write(
-        ".config/twmcp/config.toml",
-        [config].into_iter().chain(blocks(GUIDE, "toml")).collect::<String>(),
-    );
     shell(&sandbox, "twmcp compile --all").exits(0);
     assert!(sandbox.read(".claude.json").contains("\"--all\""));
 }

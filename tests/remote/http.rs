@@ -38,6 +38,10 @@ fn cookies_are_sent_back_for_the_length_of_a_session() {
         let id = &seen.json()["id"];
         match seen.json()["params"]["name"].as_str() {
             Some("set") => Some(Answer::json(text(id, "")).header("Set-Cookie", "node=7; Path=/")),
+            Some("unset") => {
+                let expired = "node=; Path=/; Expires=Thursday, 01-Jan-70 00:00:01 GMT";
+                Some(Answer::json(text(id, "")).header("Set-Cookie", expired))
+            }
             Some("get") => Some(Answer::json(text(id, seen.header("Cookie")))),
             Some("end") => Some(refusal(seen, 200, -30001)),
             _ => is_ping(seen).then(|| Answer::new(404, "")),
@@ -46,6 +50,9 @@ fn cookies_are_sent_back_for_the_length_of_a_session() {
     let sandbox = Sandbox::default();
     let mut command = wmcp(&sandbox, &["serve", &remote.url, "--header", "Cookie: mine=1"]);
     let mut client = Client::stdio(&mut command).open(HANDSHAKE, json!({}));
+    client.text("set", json!({}));
+    client.text("unset", json!({}));
+    assert_eq!(client.text("get", json!({})), "mine=1");
     client.text("set", json!({}));
     assert_eq!(client.text("get", json!({})), "mine=1; node=7");
     client.call("end", json!({}));

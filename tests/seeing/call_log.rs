@@ -53,11 +53,8 @@ fn the_gateway_logs_failures_or_with_v_every_call() {
 
 #[test]
 fn a_bridge_logs_the_same() {
-    let filtered = format!("{TROUBLE}tools = ['echo', 'result', 'error', 'die']");
-    for (config, flags, expected) in
-        [(&*filtered, &[][..], FAILURES.to_vec()), (TROUBLE, &["-v"], every_call())]
-    {
-        let world = World::new(config);
+    for (flags, expected) in [(&[][..], FAILURES.to_vec()), (&["-v"], every_call())] {
+        let world = World::new(TROUBLE);
         let mut command = world.command(&[&["serve", "trouble"], flags].concat());
         let mut client = Client::stdio(&mut command).open("2025-11-25", json!({}));
         exercise(&mut client);

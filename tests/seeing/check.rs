@@ -38,7 +38,7 @@ fn each_server_gets_a_row_in_the_order_of_the_config() {
     let size = r#"{"name":"pid","inputSchema":{"type":"object"}}"#.len();
     let expected = json!({
         "name": "old", "state": "ok", "type": "stdio", "via": "direct", "revision": "2025-11-25",
-        "connect_ms": null, "tools": 1, "tools_bytes": size, "error": null,
+        "connect_ms": null, "tools": 1, "tools_bytes": size, "error": null, "needs_sign_in": false,
         "warnings": ["`tools` names 'typo', which the server does not have"],
     });
     assert_eq!(reports[0], expected);
@@ -71,6 +71,22 @@ fn twenty_servers_start_together() {
 }
 
 #[test]
+fn busy_servers_wait_for_a_free_processor() {
+    let processors = std::thread::available_parallelism().unwrap().get();
+    let script = "echo + >> ~/log; i=0; while [ $i -lt 40000 ]; do i=$((i+1)); done; echo - >> ~/log; exec TROUBLE";
+    let count = 2 * processors + 6;
+    let world =
+        World::new(&(0..count).map(|at| shell(&format!("s{at}"), script)).collect::<String>());
+    world.wmcp(&["check"]).exits(0);
+    let (log, mut busy, mut most) = (world.0.read("log"), 0, 0);
+    for mark in log.lines() {
+        busy = if mark == "+" { busy + 1 } else { busy - 1 };
+        most = most.max(busy);
+    }
+    assert!(log.lines().count() == 2 * count && most <= 2 * processors + 2, "{log}");
+}
+
+#[test]
 fn a_child_that_fails_says_why() {
     let absent = failure("[servers.a]\ncommand = 'no-such-command'", &[]);
     assert_has(&absent, &["command not found: no-such-command", "install it"]);
@@ -79,7 +95,7 @@ fn a_child_that_fails_says_why() {
     assert_has(&unsplit, &["the rest goes in `args`"]);
 
     let unset = failure("[servers.a]\ncommand = 'x'\nenv.KEY = '${NOT_SET}'", &[]);
-    assert_has(&unset, &["config.toml:3", "NOT_SET is not set", "env_file"]);
+    assert_has(&unset, &["config.toml:3", "NOT_SET is not set", "twmcp secret set"]);
 
     let dying = shell("a", "echo bad key $KEY >&2; exit 3") + &format!("env.API_KEY = '{SECRET}'");
     assert_has(

@@ -147,3 +147,11 @@ fn arguments_that_are_no_object_are_refused_unquoted() {
         );
     }
 }
+
+#[test]
+fn a_call_that_the_config_forbids_names_the_rule() {
+    let world = World::new(&format!("{TROUBLE}tools = ['e*']\ndeny_tools = ['env']"));
+    let complaint = |tool| world.wmcp(&["call", "trouble", tool]).exits(1).stderr;
+    assert_eq!(complaint("env"), "wmcp: the `deny_tools` of 'trouble' rules out env\n");
+    assert_eq!(complaint("pid"), "wmcp: the `tools` of 'trouble' does not list pid\n");
+}

@@ -1,13 +1,15 @@
-//! `wmcp check`, `tools` and `call`, and what the gateway shows of its servers.
+//! `wmcp check`, `tools`, `call`, `log` and `status`, and what the gateway shows of its servers.
 
 mod call_log;
 mod check;
+mod history;
+mod history_files;
 mod inspect;
 mod status;
 
 use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use testkit::{Client, Run, Sandbox, Service, Web, test_server};
 
 const SECRET: &str = "sk-0123456789";
@@ -44,6 +46,23 @@ impl World {
         Run::of(&mut self.command(args))
     }
 
+    /// A session with `wmcp serve`.
+    fn agent(&self, args: &[&str]) -> Client {
+        let mut command = self.command(&[&["serve"], args].concat());
+        Client::stdio(&mut command).open("2025-11-25", json!({}))
+    }
+
+    /// The lines of `wmcp log --json`.
+    fn log(&self, args: &[&str]) -> Vec<Value> {
+        let lines = self.wmcp(&[&["log", "--json"], args].concat()).exits(0).stdout;
+        lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// A server's part of `wmcp status --json`.
+    fn status(&self, name: &str) -> Value {
+        json_of(&self.wmcp(&["status", "--json", name]).exits(0))[0].take()
+    }
+
     fn wmcp_http(&self, args: &[&str]) -> Command {
         let mut command = self.0.command(env!("CARGO_BIN_EXE_wmcp-http"));
         command.args(args);
@@ -68,7 +87,7 @@ impl Gateway {
 
     fn client(&self, name: &str, revision: &str) -> Client {
         Client::http(self.trusted(&format!("/{name}?client=test")))
-            .open(revision, serde_json::json!({ "elicitation": {} }))
+            .open(revision, json!({ "elicitation": {} }))
     }
 
     /// A server's row of the status page.
@@ -92,5 +111,14 @@ fn json_of(run: &Run) -> Value {
 fn assert_has(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(text.contains(part), "`{part}` is not in:\n{text}");
+    }
+}
+
+/// Asserts the members that `expected` has. A number may stand for the length of a list.
+#[track_caller]
+fn assert_row(row: &Value, expected: Value) {
+    for (key, value) in expected.as_object().unwrap() {
+        let count = row[key].as_array().filter(|_| value.is_number()).map(|all| json!(all.len()));
+        assert_eq!(count.as_ref().unwrap_or(&row[key]), value, "`{key}` of {row:#}");
     }
 }

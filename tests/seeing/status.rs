@@ -1,18 +1,9 @@
 //! `/metrics`, and the data behind the status page. `tests/interop` has the page in a browser.
 
 use serde_json::{Value, json};
-use testkit::{Run, STATELESS, Service, Web, eventually};
+use testkit::{Client, Run, STATELESS, Service, Web, eventually, signal};
 
-use crate::{SECRET, TROUBLE, World, assert_has};
-
-/// Asserts the members that `expected` has. A number may stand for the length of a list.
-#[track_caller]
-fn assert_row(row: &Value, expected: Value) {
-    for (key, value) in expected.as_object().unwrap() {
-        let count = row[key].as_array().filter(|_| value.is_number()).map(|all| json!(all.len()));
-        assert_eq!(count.as_ref().unwrap_or(&row[key]), value, "`{key}` of {row:#}");
-    }
-}
+use crate::{SECRET, TROUBLE, World, assert_has, assert_row, json_of};
 
 fn names_at(web: Web) -> Vec<Value> {
     web.get().json()["servers"].as_array().unwrap().iter().map(|row| row["name"].clone()).collect()
@@ -63,12 +54,120 @@ fn a_row_follows_its_server_through_calls_death_and_a_reload() {
 
     world.configure(&format!("{TROUBLE}args = ['handshake']"));
     gateway.service.logged("trouble: reloaded");
+    eventually("the old child has ended", || gateway.row("trouble")["processes"] == json!([]));
     assert_row(
         &gateway.row("trouble"),
         json!({ "state": "never_started", "clients": 1, "calls": 4, "tool_count": null }),
     );
     client.close();
     eventually("the client is gone", || gateway.row("trouble")["clients"] == 0);
+}
+
+#[test]
+fn the_page_the_metrics_and_wmcp_status_count_every_agent_alike() {
+    let world =
+        World::new(&format!("{TROUBLE}[projects.'~/project'.servers.own]\ncommand = 'TROUBLE'"));
+    let mut on_stdio = world.agent(&["trouble", "--agent", "codex"]);
+    on_stdio.text("pid", json!({}));
+    on_stdio.call("error", json!({ "code": 7 }));
+    world.wmcp(&["call", "own", "pid"]).exits(0);
+    let mut gateway = world.gateway(&[]);
+    gateway.client("trouble", STATELESS).text("pid", json!({}));
+    gateway.service.stop();
+
+    let gateway = world.gateway(&[]);
+    let row = gateway.row("trouble");
+    assert_row(&row, json!({ "state": "running", "calls": 3, "errors": 1, "processes": 1 }));
+    assert_row(&row["processes"][0], json!({ "agent": "codex" }));
+    assert_row(&gateway.row("own"), json!({ "state": "idle", "calls": 1 }));
+    assert_row(&world.status("trouble"), json!({ "calls": 3, "failures": 1, "processes": 1 }));
+    let count = "wmcp_call_duration_seconds_count{server=\"trouble\"} 3\n";
+    assert_has(&gateway.trusted("/metrics").get().text(), &[count]);
+    let status = gateway.trusted("/-/status").get().json();
+    assert_row(&status["recent_failures"][0], json!({ "tool": "error", "agent": "codex" }));
+    assert!(!gateway.service.at("/-/status").get().text().contains("codex"));
+}
+
+#[test]
+fn a_death_shows_while_another_process_of_the_server_runs() {
+    let world = World::new(TROUBLE);
+    let gateway = world.gateway(&[]);
+    let mut clients = [("trouble?client=left", STATELESS), ("@all?client=right", "2025-11-25")]
+        .map(|(path, era)| Client::http(gateway.trusted(&format!("/{path}"))).open(era, json!({})));
+    let pid = clients[0].text("pid", json!({})).parse().unwrap();
+    clients[1].text("trouble_pid", json!({}));
+    assert_has(&gateway.row("trouble")["processes"].to_string(), &[r#""client":"left""#]);
+    signal(pid, "KILL");
+    eventually("it shows", || gateway.row("trouble")["fault"].to_string().contains("SIGKILL"));
+    let row = gateway.row("trouble");
+    assert_row(&row, json!({ "state": "running", "processes": 1 }));
+    assert_eq!(row["processes"][0]["client"], "right");
+}
+
+#[test]
+fn a_long_crash_keeps_its_last_line() {
+    let script = "printf '%0200d\\n' $(seq 60) >&2; echo 'the database is locked' >&2; exit 1";
+    let world =
+        World::new(&format!("[servers.db]\ncommand = 'sh'\nargs = {}", json!(["-c", script])));
+    let gateway = world.gateway(&[]);
+    gateway.client("db", STATELESS).call("any", json!({}));
+    let row = gateway.row("db");
+    for words in [&row["fault"], &row["last_error"]["message"], &world.status("db")["last_error"]] {
+        let words = words.as_str().unwrap();
+        assert!(
+            words.starts_with("the server has stopped") && words.ends_with("locked"),
+            "{words}"
+        );
+    }
+}
+
+#[test]
+fn a_failure_does_not_outlive_its_definition() {
+    let world = World::new("[servers.trouble]\ncommand = 'no-such-command'");
+    let gateway = world.gateway(&[]);
+    gateway.client("trouble", STATELESS).call("any", json!({}));
+    assert_row(&gateway.row("trouble"), json!({ "state": "failed" }));
+    let has_row = || names_at(gateway.trusted("/-/status")).contains(&json!("trouble"));
+    world.configure("# none");
+    eventually("it is gone", || !has_row());
+    world.configure(TROUBLE);
+    eventually("it is back", has_row);
+    assert_row(&gateway.row("trouble"), json!({ "state": "never_started", "fault": null }));
+}
+
+#[test]
+fn what_the_hub_refuses_is_counted() {
+    let world = World::new(&format!("{TROUBLE}deny_tools = ['die']"));
+    let gateway = world.gateway(&[]);
+    let mut hub = gateway.client("@all", "2025-11-25");
+    hub.call("trouble_ecko", json!({}));
+    hub.call("trouble_die", json!({}));
+    assert_row(&gateway.trusted("/-/status").get().json()["totals"], json!({ "errors": 2 }));
+    let refusal = json!({ "event": "refused", "server": "trouble", "tool": "die" });
+    assert_row(&world.log(&["--failed"])[1], refusal);
+}
+
+#[test]
+fn a_teams_file_that_no_longer_parses_is_named() {
+    let world = World::new(TROUBLE);
+    world.0.write("project/.twmcp.toml", "[servers.db]\nbuiltin = 'example'\n");
+    Run::of(world.0.command(env!("CARGO_BIN_EXE_twmcp")).args(["trust", "--yes"])).exits(0);
+    let gateway = world.gateway(&[]);
+    let url = gateway.service.at("").url;
+    world.wmcp(&["call", "trouble", "pid", "--gateway", &url]).exits(0);
+    world.0.write("project/.twmcp.toml", "<<<<<<< HEAD\n");
+    let faults = || gateway.trusted("/-/status").get().json()["config_faults"].to_string();
+    eventually("it shows", || faults().contains(".twmcp.toml:1"));
+}
+
+#[test]
+fn a_server_that_needs_a_project_shows_the_tools_that_it_listed_in_one() {
+    let world = World::new(&format!("{TROUBLE}cwd = '.'"));
+    let gateway = world.gateway(&[]);
+    let url = gateway.service.at("").url;
+    let tools = json_of(&world.wmcp(&["tools", "trouble", "--json", "--gateway", &url]).exits(0));
+    let count = tools.as_array().unwrap().len();
+    eventually("they show", || gateway.row("trouble")["tool_count"] == count);
 }
 
 #[test]

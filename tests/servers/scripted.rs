@@ -1,9 +1,16 @@
 //! A handshake-era server that offers what a JSON file says, and writes down all that it receives.
 //!
 //! `scripted SCRIPT LOG`. The script is read at the start, and may have `tools`, `prompts`,
-//! `resources`, `resourceTemplates`, `instructions` and further `capabilities`. With `wait_for`, the
-//! server is silent until that file exists; with `hang_on`, it never answers that method. With
-//! `later_tools`, it has those from its first listing on, and announces them.
+//! `resources`, `resourceTemplates`, `instructions` and further `capabilities`, and these habits:
+//!
+//! - `wait_for`, `start_ms`: it is silent until that file exists, or for that long
+//! - `hang_on`: it never answers that method
+//! - `later_tools`: it has those from its first listing on, and announces them
+//! - `page_size`, `ttl_ms`: of its lists
+//! - `is_strict`: it runs only the tools that it has
+//!
+//! A call's arguments may give its `result`, or make the server `hang`, `die`, or take `new_tools`
+//! and `announce` them.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -21,23 +28,43 @@ fn main() {
     while script["wait_for"].as_str().is_some_and(|file| !Path::new(file).exists()) {
         std::thread::sleep(Duration::from_millis(10));
     }
+    std::thread::sleep(Duration::from_millis(script["start_ms"].as_u64().unwrap_or(0)));
     for line in std::io::stdin().lines() {
         let message: Value = serde_json::from_str(&line.unwrap()).unwrap();
         note(&message);
         let (Some(id), Some(method)) = (message.get("id"), message["method"].as_str()) else {
             continue;
         };
-        if script["hang_on"] == method {
+        let (params, arguments) = (&message["params"], &message["params"]["arguments"]);
+        let is_unknown = method == "tools/call"
+            && script["is_strict"] == true
+            && !script["tools"].as_array().unwrap().iter().any(|it| it["name"] == params["name"]);
+        if is_unknown {
+            reply(id, "error", json!({ "code": -32602, "message": "unknown tool" }));
             continue;
         }
-        let (key, value) = match answer(&script, method, &message["params"]) {
-            Some(result) => ("result", result),
-            None => ("error", json!({ "code": -32601, "message": "no such method" })),
+        let report = |message: &str| {
+            let token = &params["_meta"]["progressToken"];
+            let progress = json!({ "progressToken": token, "progress": 1, "message": message });
+            announce("notifications/progress", &progress);
         };
-        println!("{}", json!({ "jsonrpc": "2.0", "id": id, key: value }));
-        let announce = |method: &str, params: &Value| {
-            println!("{}", json!({ "jsonrpc": "2.0", "method": method, "params": params }));
-        };
+        if arguments["die"] == true {
+            return report("dying");
+        } else if arguments["hang"] == true {
+            report("hanging");
+            continue;
+        } else if script["hang_on"] == method {
+            continue;
+        } else if let Some(tools) = arguments.get("new_tools") {
+            script["tools"] = tools.clone();
+            if arguments["announce"] == true {
+                announce("notifications/tools/list_changed", &json!({}));
+            }
+        }
+        match answer(&script, method, params) {
+            Some(result) => reply(id, "result", result),
+            None => reply(id, "error", json!({ "code": -32601, "message": "no such method" })),
+        }
         if method == "tools/list" && script["later_tools"].is_array() {
             script["tools"] = script["later_tools"].take();
             announce("notifications/tools/list_changed", &json!({}));
@@ -47,8 +74,31 @@ fn main() {
     }
 }
 
+fn reply(id: &Value, key: &str, value: Value) {
+    println!("{}", json!({ "jsonrpc": "2.0", "id": id, key: value }));
+}
+
+fn announce(method: &str, params: &Value) {
+    println!("{}", json!({ "jsonrpc": "2.0", "method": method, "params": params }));
+}
+
+fn page(script: &Value, key: &str, params: &Value) -> Option<Value> {
+    let mut page = json!({ key: script.get(key)? });
+    if let (Some(size), Some(all)) = (script["page_size"].as_u64(), script[key].as_array()) {
+        let start = params["cursor"].as_str().map_or(0, |cursor| cursor.parse().unwrap());
+        page[key] = all.iter().skip(start).take(size as usize).cloned().collect();
+        if start + (size as usize) < all.len() {
+            page["nextCursor"] = (start + size as usize).to_string().into();
+        }
+    }
+    if let Some(lifetime) = script.get("ttl_ms") {
+        page["ttlMs"] = lifetime.clone();
+    }
+    Some(page)
+}
+
 fn answer(script: &Value, method: &str, params: &Value) -> Option<Value> {
-    let list = |key: &str| Some(json!({ key: script.get(key)? }));
+    let list = |key| page(script, key, params);
     // Tells who was asked what, and where.
     let folder = std::env::current_dir().unwrap();
     let text = json!({ "server": script["name"], "params": params, "folder": folder }).to_string();

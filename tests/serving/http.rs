@@ -72,6 +72,20 @@ fn a_session_belongs_to_its_server_and_ends_with_delete() {
 }
 
 #[test]
+fn behind_a_proxy_the_sse_endpoint_is_relative_to_the_stream() {
+    let service = start(&Sandbox::default(), &[]);
+    for (path, header, expected) in [
+        ("/example/sse", "X-Direct", "data: /example/message?"),
+        ("/example/sse", "X-Forwarded-For", "data: message?"),
+        ("/example/sse/", "Forwarded", "data: ../message?"),
+    ] {
+        let stream = service.at(path).with(header, "x").get();
+        let data = stream.body.lines().map(Result::unwrap).find(|line| line.starts_with("data"));
+        assert!(data.as_ref().unwrap().starts_with(expected), "{data:?}");
+    }
+}
+
+#[test]
 fn stateless_headers_must_repeat_the_body() {
     let service = start(&Sandbox::default(), &[]);
     let request = stateless("tools/call", json!({ "name": "ping" }));

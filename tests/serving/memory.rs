@@ -1,7 +1,7 @@
 //! With its data capped at 512 MB, the gateway serves others whatever some clients do.
 #![cfg(target_os = "linux")]
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
@@ -15,18 +15,22 @@ struct Capped {
     token: String,
     /// Kept open, and never read.
     crowd: Vec<TcpStream>,
-    _sandbox: Sandbox,
+    sandbox: Sandbox,
 }
 
 impl Capped {
     fn start() -> Capped {
+        Capped::with("")
+    }
+
+    fn with(servers: &str) -> Capped {
         let sandbox = Sandbox::default();
         let config = format!("[servers.trouble]\ncommand = {:?}\n", test_server("troublemaker"));
-        sandbox.write(".config/twmcp/config.toml", config);
+        sandbox.write(".config/twmcp/config.toml", config + servers);
         let token = Run::of(&mut wmcp_http(&sandbox, &["token"])).stdout.trim().to_owned();
         let capped = format!("ulimit -d {}; exec {:?}", 512 << 10, env!("CARGO_BIN_EXE_wmcp-http"));
         let service = Service::start(sandbox.command("sh").args(["-c", &capped]));
-        Capped { service, token: format!("Bearer {token}"), crowd: Vec::new(), _sandbox: sandbox }
+        Capped { service, token: format!("Bearer {token}"), crowd: Vec::new(), sandbox }
     }
 
     fn send(&mut self, times: usize, bytes: &str) {
@@ -104,6 +108,38 @@ fn callers_with_the_token_keep_nobody_out() {
         gateway.send(times, &bytes);
         gateway.assert_serves_others();
     }
+}
+
+#[test]
+fn large_results_at_once_all_arrive_while_small_calls_go_on() {
+    const BYTES: usize = 60_000_000;
+    // Cheaper than a test server, which would have to encode the text.
+    let script = format!(
+        r#"while read -r line; do
+            id=${{line#*'"id":'}}; id=${{id%%,*}}
+            case $line in
+            *'"initialize"'*) echo '{{"jsonrpc":"2.0","id":'$id',"result":{{"protocolVersion":"{HANDSHAKE}","capabilities":{{}}}}}}' ;;
+            *tools/call*) printf '{{"jsonrpc":"2.0","id":%s,"result":{{"text":"' $id; cat ~/text; echo '"}}}}' ;;
+            esac
+        done"#
+    );
+    let gateway =
+        Capped::with(&format!("[servers.large]\ncommand = 'sh'\nargs = ['-c', {script:?}]\n"));
+    gateway.sandbox.write("text", "x".repeat(BYTES));
+    let greeting = json!({ "jsonrpc": "2.0", "id": 0, "method": "initialize", "params": { "protocolVersion": HANDSHAKE } });
+    let sessions = [(); 10].map(|()| {
+        let web = gateway.trusted("/large");
+        web.with("Mcp-Session-Id", &web.post(&greeting.to_string()).header("Mcp-Session-Id"))
+    });
+    std::thread::scope(|scope| {
+        for session in &sessions {
+            scope.spawn(|| {
+                let received = io::copy(&mut session.post(&echo(1, "")).body, &mut io::sink());
+                assert!(received.unwrap() > BYTES as u64, "{}", gateway.service.log());
+            });
+        }
+        gateway.assert_serves_others();
+    });
 }
 
 #[test]

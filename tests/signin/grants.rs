@@ -57,11 +57,23 @@ fn a_device_code_is_shown_and_polled_for() {
     let world = World::new();
     world.state().device_errors = vec!["temporarily_unavailable", "authorization_pending"];
     let run = finish(world.wmcp(&["login", "docs", "--device-code"]).spawn().unwrap()).exits(0);
-    assert!(run.stderr.contains("WXYZ-1234") && run.stderr.contains("/enter\n"), "{run:?}");
+    assert!(run.stderr.contains("WXYZ-1234") && run.stderr.contains("/#/enter\n"), "{run:?}");
     assert_eq!(world.issuer.seen(|request| request.path() == "/token").len(), 3);
     world.let_time_pass();
     assert_eq!(token_of(&mut world.agent("docs")), bearer(2));
     assert!(world.tabs().is_empty());
+}
+
+#[test]
+fn only_a_bearer_token_is_kept() {
+    for (kind, code) in [("bearer", 0), ("mac", 1), ("DPoP", 1)] {
+        let world = World::new();
+        world.state().token_type = Some(kind);
+        let login = world.wmcp(&["login", "docs", "--device-code"]).spawn().unwrap();
+        let run = finish(login).exits(code);
+        assert_eq!(run.stderr.contains(&format!("of the type `{kind}`")), code == 1, "{run:?}");
+        assert_eq!(world.login_files().is_empty(), code == 1);
+    }
 }
 
 #[test]

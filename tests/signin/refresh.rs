@@ -37,7 +37,10 @@ fn a_refresh_outlives_the_call_and_the_process_that_began_it() {
         agent.notify("notifications/cancelled", json!({ "requestId": 2 }));
         agent.request("server/discover", json!({}));
     };
-    let terminate = |agent: &mut Client| signal(agent.process().id(), "TERM");
+    let terminate = |agent: &mut Client| {
+        signal(agent.process().id(), "TERM");
+        assert!(agent.reply(&json!(2))["error"].is_object());
+    };
     for interrupt in [cancel, terminate] {
         let world = World::signed_in();
         let mut agent = world.agent("docs");
@@ -47,8 +50,6 @@ fn a_refresh_outlives_the_call_and_the_process_that_began_it() {
         agent.begin_call("read", json!({}));
         eventually("a refresh begins", || world.refreshes() == 1);
         interrupt(&mut agent);
-        // Time for the interruption to do harm, if it can.
-        agent.leftovers();
         drop(gate);
         agent.close();
         assert_eq!(token_of(&mut world.agent("docs")), bearer(2));
@@ -66,8 +67,8 @@ fn an_outage_of_the_issuer_costs_no_login() {
     let gate = world.gate.lock();
     let calls = [(); 8].map(|()| agent.begin_call("read", json!({})));
     eventually("a refresh begins", || world.refreshes() == 1);
-    // Time for the other calls to queue behind it.
-    agent.leftovers();
+    // Once this is answered, the other calls have been read too.
+    agent.request("server/discover", json!({}));
     drop(gate);
     calls.iter().for_each(|id| assert_eq!(text_of(&agent.reply(id)), bearer(1)));
     assert_eq!(world.refreshes(), 1);

@@ -132,11 +132,11 @@ fn the_command_names_the_agent_whose_url_it_is() {
 }
 
 #[test]
-fn an_open_server_gets_no_token_and_leaves_no_state() {
+fn an_open_server_gets_no_token_and_leaves_no_login() {
     let (world, server) = (World::new(), StandIn::new(open_server));
     assert_eq!(token_of(&mut world.agent(&server.url)), "");
     assert!(server.seen(|request| request.path() != "/").is_empty());
-    assert!(!world.sandbox.path(".local").exists());
+    assert!(!world.sandbox.path(".local/state/twmcp/logins").exists());
 }
 
 #[test]

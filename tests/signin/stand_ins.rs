@@ -30,6 +30,8 @@ pub struct State {
     pub refuses: Option<(&'static str, &'static str)>,
     /// The errors with which polls for a device's token are answered, last first.
     pub device_errors: Vec<&'static str>,
+    /// In place of `Bearer`.
+    pub token_type: Option<&'static str>,
 }
 
 pub fn form(text: &str) -> Form {
@@ -101,7 +103,7 @@ impl State {
                 self.request = form(&request.body);
                 Answer::json(json!({
                     "device_code": "SECRET-device", "user_code": "WXYZ-1234", "interval": 1,
-                    "verification_uri": format!("http://{}/enter", request.header("host")),
+                    "verification_uri": format!("http://{}/#/enter", request.header("host")),
                 }))
             }
             "/token" => match self.token_fault {
@@ -155,7 +157,7 @@ impl State {
         Answer::json(json!({
             "access_token": format!("SECRET-access-{}", self.generation),
             "refresh_token": format!("SECRET-refresh/{}", self.generation),
-            "token_type": "Bearer",
+            "token_type": self.token_type.unwrap_or("Bearer"),
             "expires_in": 3600,
         }))
     }

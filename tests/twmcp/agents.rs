@@ -15,7 +15,7 @@ pub fn agent_names() -> Vec<String> {
 #[test]
 fn every_agent_gets_its_own_form() {
     let names = agent_names();
-    assert_eq!(names.len(), 36);
+    assert_eq!(names.len(), 37);
     let named: String = names.iter().map(|name| format!("[agents.{name}]\n")).collect();
     let world = World::new(&(fixture("twmcp/every-kind.toml") + &named));
     let run = Run::of(world.twmcp("compile --all --dry-run").env("PATH", "/usr/bin")).exits(0);

@@ -179,9 +179,12 @@ fn the_completion_flags_of_the_original() {
 fn help_version_and_completions() {
     let world = World::default();
     assert_has(&world.ok("").stdout, &["Usage: twmcp", "import"]);
-    assert_has(&world.ok("compile -h").stdout, &["--via direct|stdio|http"]);
+    assert_has(&world.ok("compile -h").stdout, &["--via auto|direct|stdio|http"]);
     assert_eq!(world.ok("-V").stdout, world.ok("version").stdout);
-    assert_has(&world.ok("completions fish").stdout, &["-l via -x -a 'direct stdio http hub'"]);
+    assert_has(
+        &world.ok("completions fish").stdout,
+        &["-l via -x -a 'auto direct stdio http hub'"],
+    );
 
     let script = world.ok("completions bash").stdout;
     for (words, expected) in [

@@ -9,6 +9,10 @@ use crate::world::*;
 fn errors_give_file_line_and_key() {
     for (config, expected) in [
         ("[servers.a]\ncomand = 'x'", ":2: servers.a.comand: unknown key; did you mean 'command'?"),
+        (
+            "[servers.a]\ncommand = 'x'\n[servers.a.sandbox]\ndeny_tools = []",
+            ":4: servers.a.sandbox.deny_tools: unknown key here; it belongs in the server's own table",
+        ),
         ("[server.a]\ncommand = 'x'", ":1: server: unknown key; did you mean 'servers'?"),
         (
             "[servers.a]\ncommand = 'x'\nargs = 'abc'",
@@ -48,9 +52,8 @@ fn errors_give_file_line_and_key() {
         ),
         (
             "via = 'stdoi'",
-            ":1: via: must be one of: direct, stdio, http, hub; did you mean 'stdio'?",
+            ":1: via: must be one of: auto, direct, stdio, http, hub; did you mean 'stdio'?",
         ),
-        ("env_file = 'gone.env'\n[servers.a]\ncommand = 'x'", ":1: env_file: "),
         ("[servers.a]\ncommand = 'x'\n[servers.a]", ":3: invalid TOML: duplicate key"),
         ("# nothing yet", " defines no servers"),
     ] {
@@ -59,6 +62,20 @@ fn errors_give_file_line_and_key() {
             &[&format!("config.toml{expected}")],
         );
     }
+}
+
+#[test]
+fn what_a_web_page_did_to_pasted_text_is_named_or_undone() {
+    for (line, cause) in [("command\u{a0}= 'x'", "no-break space"), ("command = “x”", "curly")]
+    {
+        let world = World::new(&format!("[servers.a]\n{line}"));
+        assert_has(&world.fails("compile cursor"), &["config.toml:2: invalid TOML", cause]);
+    }
+    let world = World::default();
+    let refused = world.piped("add -", "claude mcp add a -e LEVEL=“info” -- x").exits(1);
+    assert_has(&refused.stderr, &["stdin:1: it has curly quotes"]);
+    world.piped("add -", "claude mcp add a \\\r  -- x 'it’s'\r").exits(0);
+    assert_eq!(world.preview("cursor")["a"]["args"][0], "it’s");
 }
 
 #[test]

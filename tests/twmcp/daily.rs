@@ -27,7 +27,7 @@ fn add_takes_the_forms_that_people_paste() {
     ] {
         let world = World::default();
         assert_has(&world.piped(line, &input).exits(0).stderr, &["`twmcp compile --all`"]);
-        assert_eq!(world.read(DOTENV), "API_KEY=planted\n", "{input}");
+        assert_eq!(world.read(DOTENV), "A_API_KEY=planted\n", "{input}");
         assert_eq!(world.preview("cursor"), json!({"a": serde_json::from_str::<Value>(entry).unwrap()}));
     }
     let world = World::default();
@@ -37,7 +37,7 @@ fn add_takes_the_forms_that_people_paste() {
         .piped("add -", r#""b": {"command": "x", "env": {"API_KEY": "", "TOKEN": "<token>"}}"#)
         .exits(0)
         .stderr;
-    assert_has(&said, &["not set yet: 'B_API_KEY', 'B_TOKEN'"]);
+    assert_has(&said, &["`twmcp secret set B_API_KEY`", "`twmcp secret set B_TOKEN`"]);
     world.ok("compile cursor");
 }
 
@@ -233,7 +233,7 @@ fn uninstall_of_one_agent_spares_the_others_and_says_what_needs_wmcp() {
 #[test]
 fn a_secret_from_a_command_is_in_no_file() {
     let world = World::with_secrets(
-        "[variables.T]\ncommand = ['./vault', '$x']\n[servers.a]\ncommand = 'sh'\nargs = ['-c', 'echo \"$V\"']\nenv.V = '${T}'\nlazy = false",
+        "[variables.T]\ncommand = ['./vault', '$x']\n[servers.a]\ncommand = 'sh'\nargs = ['-c', 'echo \"$V\" >~/seen']\nenv.V = '${T}'",
         "",
     );
     world.script(".config/twmcp/vault", r#"touch "$HOME/ran"; [ -e "$HOME/locked" ] && echo planted && echo is locked >&2 && exit 3; echo "planted$1""#);
@@ -242,11 +242,13 @@ fn a_secret_from_a_command_is_in_no_file() {
     }
     assert!(!world.path("ran").exists());
     let entry = &world.servers(CURSOR)["a"];
-    assert_eq!(launch(&world, entry, "/usr/bin:/bin"), "planted$x\n");
+    assert_eq!(seen_by_server(&world, entry, "/usr/bin:/bin"), "planted$x\n");
     let serve = || world.command(WMCP);
-    assert_eq!(Run::of(serve().args(["serve", "a"]).env("T", "shell")).stdout, "shell\n");
+    world.write("seen", "");
+    greet(serve().args(["serve", "a"]).env("T", "shell"));
+    assert_eq!(world.read("seen"), "planted$x\n");
     world.write("locked", "");
-    let said = Run::of(serve().args(["serve", "a"])).exits(1).stderr;
+    let said = greet(serve().args(["serve", "a"]));
     assert!(said.contains("is locked") && !said.contains("planted"), "{said}");
     world.write(DOTENV, "T=too");
     assert_has(&world.fails("compile cursor"), &["also has a command"]);

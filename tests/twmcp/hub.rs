@@ -54,7 +54,7 @@ fn a_server_that_would_lose_a_rule_keeps_its_own_entry() {
     world.ok("import");
     assert_has(
         &world.ok("compile --all --via hub").stderr,
-        &["outside the hub is 'denied', 'asked'", "for 'gemini-cli'"],
+        &["outside the hub is 'denied', 'asked'"],
     );
     assert_eq!(world.names(CLAUDE), ["asked", "denied", "wmcp"]);
     assert_eq!(
@@ -72,6 +72,21 @@ fn a_server_that_would_lose_a_rule_keeps_its_own_entry() {
     );
     assert_eq!(world.names(".gemini/settings.json"), ["free", "wmcp"]);
     world.ok_in("", "compile --all --via hub --check");
+}
+
+#[test]
+fn a_server_beside_the_hub_keeps_its_secret_out_of_the_agents_file() {
+    let world = World::default();
+    let db = json!({"command": "x", "env": {"DB_TOKEN": "ghp_0123456789abcdefghij"}});
+    let wiki = json!({"type": "http", "url": "https://wiki.example.com/mcp"});
+    world.give(CLAUDE, json!({"db": db, "wiki": wiki}));
+    let rules = json!({"permissions": {"allow": ["mcp__db__query", "mcp__wiki__read"]}});
+    world.write(".claude/settings.json", rules.to_string());
+    world.ok("import");
+    world.ok("compile --all --via hub");
+    let servers = world.servers(CLAUDE);
+    assert_eq!((&servers["db"]["args"], &servers["wiki"]), (&json!(["serve", "db"]), &wiki));
+    assert!(!world.read(CLAUDE).contains("ghp_"));
 }
 
 #[test]
@@ -101,4 +116,13 @@ fn what_an_agent_blocks_by_name_stays_blocked() {
     world.ok("compile --all --via hub");
     assert_eq!(world.names(CLAUDE), ["prod", "wmcp"]);
     assert_eq!(world.names(".config/opencode/opencode.json"), ["prod", "wmcp"]);
+}
+
+#[test]
+fn only_an_agent_whose_rules_the_hub_cannot_apply_is_warned() {
+    let world = World::new("scope = 'user'\n[servers.db]\ncommand = 'cat'\n");
+    for agent in ["claude-code", "gemini-cli", "opencode", "cursor"] {
+        let said = world.ok(&format!("compile {agent} --via hub")).stderr;
+        assert_eq!(said.contains("no longer match"), agent == "cursor", "{said}");
+    }
 }

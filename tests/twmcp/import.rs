@@ -163,7 +163,7 @@ fn a_placeholder_for_the_server_is_no_credential() {
         let extracted = Run::of(world.twmcp("extract").arg(world.path(file))).exits(0);
         assert_has(&extracted.stdout, &["Authorization:$${AUTH}"]);
         world.ok("import");
-        assert_eq!(world.read(DOTENV), "AUTH=planted\n");
+        assert_eq!(world.read(DOTENV), "A_AUTH=planted\n");
         assert_eq!(world.preview("claude-desktop"), servers);
     }
 }

@@ -27,7 +27,7 @@ fn carried(file: &str, entry: Value, agent: &str) -> Value {
     };
     if entry["args"] == json!(["serve", "a"]) {
         (entry["command"], entry["args"]) = ("wmcp".into(), Value::Null);
-        entry["env"].as_object_mut().map(|env| env.shift_remove("PATH"));
+        entry["env"].as_object_mut().map(|env| env.shift_remove("WMCP_PATH"));
     }
     entry.as_object_mut().into_iter().for_each(|it| {
         it.retain(|key, value| key != "type" && !value.is_null() && *value != json!({}))
@@ -105,27 +105,31 @@ fn what_the_config_stops_saying_leaves_the_entry_and_the_users_own_stays() {
 
 #[test]
 fn a_variable_that_gemini_forwards_is_not_emptied() {
-    let world = World::with_secrets(
-        "[servers.a]\ncommand = 'sh'\nargs = ['-c', 'echo ${T}']\nlazy = false",
-        "",
-    );
+    let world =
+        World::with_secrets("[servers.a]\ncommand = 'sh'\nargs = ['-c', 'echo ${T} >~/seen']", "");
     Run::of(world.twmcp("compile gemini-cli --via stdio").env("T", "shell")).exits(0);
     let mut entry = world.servers("project/.gemini/settings.json")["a"].take();
     assert_eq!(entry["env"]["T"], "${T}");
     world.write(DOTENV, "T=stored");
+    entry["env"]["T"] = "shell".into();
+    assert_eq!(seen_by_server(&world, &entry, "/usr/bin:/bin"), "stored\n");
+    world.write(CONFIG, world.read(CONFIG) + "\nsecrets = 'reference'");
     for (expanded, expected) in [("shell", "shell\n"), ("", "stored\n"), ("${T}", "stored\n")] {
         entry["env"]["T"] = expanded.into();
-        assert_eq!(launch(&world, &entry, "/usr/bin:/bin"), expected);
+        assert_eq!(seen_by_server(&world, &entry, "/usr/bin:/bin"), expected);
     }
 }
 
 #[test]
 fn a_servers_env_file_is_its_own() {
     let world = World::new(
-        "[servers.a]\ncommand = 'sh'\nargs = ['-c', 'echo $A ${B}']\nenv_file = 'a.env'\nlazy = false",
+        "[servers.a]\ncommand = 'sh'\nargs = ['-c', 'echo $A ${B} >~/seen']\nenv_file = 'a.env'",
     );
     world.write(".config/twmcp/a.env", "A=1\nB=2");
-    assert_eq!(launch(&world, &world.preview("claude-code")["a"], "/usr/bin:/bin"), "1 2\n");
+    assert_eq!(
+        seen_by_server(&world, &world.preview("claude-code")["a"], "/usr/bin:/bin"),
+        "1 2\n"
+    );
     assert_eq!(world.preview("vscode")["a"]["envFile"], json!(world.path(".config/twmcp/a.env")));
 }
 

@@ -1,4 +1,4 @@
-//! The five laws of import and compile, over generated homes with several repositories and agents.
+//! Laws 1 to 5 of `docs/projects.md`, over generated homes with several repositories and agents.
 
 use serde_json::{Map, Value, json};
 use testkit::{Rng, Run};

@@ -1,8 +1,7 @@
 //! Nothing of the user's is lost, and nothing of ours is left behind.
 
 use std::fs;
-use std::process::Stdio;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde_json::json;
 use testkit::Run;
@@ -21,14 +20,19 @@ fn with_tokens(names: &[&str]) -> String {
 #[test]
 fn a_file_that_its_agent_is_saving_is_left_alone() {
     let world = World::new(TWO);
-    world.write(CLAUDE, "");
     for flags in ["", "--check", "--dry-run"] {
+        world.write(CLAUDE, "");
         assert_has(
             &world.fails(&format!("compile claude-code --scope user {flags}")),
             &["0 bytes"],
         );
     }
     assert_eq!(world.read(CLAUDE), "");
+
+    let file = fs::File::open(world.path(CLAUDE)).unwrap();
+    file.set_modified(SystemTime::now() - Duration::from_secs(60)).unwrap();
+    world.ok("compile claude-code --scope user");
+    assert_eq!(world.names(CLAUDE), ["a", "b"]);
 }
 
 #[test]
@@ -111,17 +115,14 @@ fn a_removed_server_leaves_whatever_came_between() {
     // As on a full disk, the record cannot be written.
     check(&|world| {
         world.write(CONFIG, with_tokens(&["a", "b", "c"]));
-        world.chmod(".local/state/twmcp/compiled.json", 0o400);
+        world.chmod(RECORD, 0o400);
         assert_has(&world.fails("compile cursor"), &["compiled.json"]);
-        world.chmod(".local/state/twmcp/compiled.json", 0o600);
+        world.chmod(RECORD, 0o600);
     });
-    for round in 0..30 {
+    for written in [RECORD, CURSOR].repeat(3) {
         check(&|world| {
             world.write(CONFIG, with_tokens(&["a", "c"]));
-            let mut child = world.twmcp("compile cursor").stderr(Stdio::null()).spawn().unwrap();
-            std::thread::sleep(Duration::from_micros(round * 400));
-            child.kill().unwrap();
-            child.wait().unwrap();
+            world.kill_after_write("compile cursor", written);
         });
     }
 }

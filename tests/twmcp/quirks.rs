@@ -225,3 +225,21 @@ fn doctor_reports_a_server_that_two_names_load_twice() {
     world.command(TWMCP).args(["rename", "my db", "my-db"]).output().unwrap();
     world.ok("doctor");
 }
+
+#[test]
+fn qwen_code_gets_a_secret_only_from_an_uninstall() {
+    const QWEN: &str = ".qwen/settings.json";
+    let world = World::default();
+    let secret = json!({"command": "x", "env": {"A_TOKEN": "planted-4f9a1c77"}});
+    world.give(QWEN, json!({"a": secret, "plain": {"command": "y"}}));
+    world.ok("import");
+    for via in ["http", "direct"] {
+        world.ok(&format!("compile qwen-code --via {via}"));
+        assert_eq!(world.servers(QWEN)["a"]["command"], WMCP);
+        let text = world.read(QWEN);
+        assert!(!text.contains("planted") && !text.contains("Bearer"), "{text}");
+    }
+    assert_eq!(world.servers(QWEN)["plain"]["command"], "y");
+    world.ok("uninstall --yes");
+    assert_eq!(world.servers(QWEN)["a"], secret);
+}

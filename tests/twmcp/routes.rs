@@ -8,12 +8,12 @@ use crate::world::*;
 #[test]
 fn a_stdio_entry_works_without_the_shell_and_holds_no_secret() {
     let world = World::default();
-    world.script(".nvm/bin/node", r#"shift; echo "$TOKEN $*""#);
-    world.script(".nvm/bin/npx", r#"exec node "$0" "$@""#);
+    world.script(".nvm/bin/runtime", r#"shift; echo "$TOKEN $*" >~/seen"#);
+    world.script(".nvm/bin/runner", r#"exec runtime "$0" "$@""#);
     world.write("project/conf/s.env", "S='pl\"an$ted'");
     world.write(
         "project/conf/c.toml",
-        "env_file = 's.env'\nvia = 'stdio'\n[servers.-a]\ncommand = 'npx'\nlazy = false\nenv.TOKEN = '${S}'\n\
+        "env_file = 's.env'\nvia = 'stdio'\n[servers.-a]\ncommand = 'runner'\nenv.TOKEN = '${S}'\n\
          overrides.claude-desktop.args = ['for desktop']\n[servers.web]\nurl = 'https://h/${S}'",
     );
     let path = format!("{}:/usr/bin:/bin", world.path(".nvm/bin").display());
@@ -21,7 +21,7 @@ fn a_stdio_entry_works_without_the_shell_and_holds_no_secret() {
     assert!(!world.read(DESKTOP).contains("an$ted"));
     assert_eq!(world.names(DESKTOP), ["-a", "web"]);
     assert_eq!(
-        launch(&world, &world.servers(DESKTOP)["-a"], "/usr/bin:/bin"),
+        seen_by_server(&world, &world.servers(DESKTOP)["-a"], "/usr/bin:/bin"),
         "pl\"an$ted for desktop\n"
     );
 }
@@ -127,16 +127,72 @@ fn references_take_each_agents_syntax() {
 }
 
 #[test]
-fn a_barer_shell_does_not_narrow_an_entrys_path() {
+fn an_entry_stores_the_folders_that_last() {
     let world = World::new(TWO);
-    for (path, expected) in [
-        ("/nvm/20:/bin", "/nvm/20:/bin"),
-        ("/bin", "/nvm/20:/bin"),
-        ("/nvm/22:.:/bin:/bin", "/nvm/22:/bin"),
-    ] {
-        Run::of(world.twmcp("compile claude-code --via stdio").env("PATH", path)).exits(0);
-        assert_eq!(world.servers(MCP_JSON)["a"]["env"]["PATH"], expected);
+    world.repositories(&["project"]);
+    ["v20", "v22", "project/bin", "venv/bin", "app/node_modules/.bin", "fnm_multishells"]
+        .iter()
+        .for_each(|it| world.mkdir(it));
+    world.write("venv/pyvenv.cfg", "");
+    std::os::unix::fs::symlink(world.path("v22"), world.path("fnm_multishells/1")).unwrap();
+    let spelled = |path: &str| path.replace('~', &world.real(""));
+    let stored_after = |line: &str, path: &str, expected: &str| {
+        Run::of(world.twmcp(line).env("PATH", spelled(path))).exits(0);
+        assert_eq!(world.servers(MCP_JSON)["a"]["env"], json!({"WMCP_PATH": spelled(expected)}));
+    };
+    let compile = "compile claude-code --via stdio";
+    stored_after(
+        compile,
+        "~/project/bin:~/venv/bin:~/app/node_modules/.bin:~/v20:/usr/bin",
+        "~/v20:/usr/bin",
+    );
+    stored_after(compile, "/usr/bin", "~/v20:/usr/bin");
+    stored_after("sync", "~/v22:/usr/bin", "~/v20:/usr/bin");
+    std::fs::remove_dir(world.path("v20")).unwrap();
+    stored_after("sync", "~/fnm_multishells/1:/usr/bin", "~/v22:/usr/bin");
+    world.mkdir("v20");
+    stored_after(compile, "~/v20:.:~/none:/usr/bin:/usr/bin", "~/v20:/usr/bin");
+}
+
+#[test]
+fn the_agents_own_path_comes_before_the_stored_one() {
+    let world = World::new("via = 'stdio'\n[servers.a]\ncommand = 'tool'");
+    for folder in ["stored", "own"] {
+        world.script(&format!("{folder}/tool"), &format!("echo {folder} >~/seen"));
     }
+    let path = |folder| format!("{}:/usr/bin:/bin", world.real(folder));
+    Run::of(world.twmcp("compile claude-code").env("PATH", path("stored"))).exits(0);
+    let entry = &world.servers(MCP_JSON)["a"];
+    assert_eq!(seen_by_server(&world, entry, "/usr/bin:/bin"), "stored\n");
+    assert_eq!(seen_by_server(&world, entry, &path("own")), "own\n");
+}
+
+#[test]
+fn auto_is_direct_only_for_a_remote_server_without_a_secret() {
+    let world = World::with_secrets(
+        "via = 'auto'\n[servers]\nopen.url = 'https://h/mcp'\nchild.command = 'x'\n\
+         stored = {url = 'https://h/mcp', headers.X = '${S}'}\n\
+         typed = {url = 'https://h/mcp', headers.Authorization = 'Bearer abc123'}\n\
+         asked = {url = 'https://h/mcp', headers_command = ['x']}",
+        "S=planted",
+    );
+    assert_eq!(world.ok("compile cursor").stderr.lines().count(), 1);
+    let entries = world.servers("project/.cursor/mcp.json");
+    assert_eq!(entries["open"]["url"], "https://h/mcp");
+    for name in ["child", "stored", "typed", "asked"] {
+        assert_eq!(entries[name]["args"], json!(["serve", name]));
+    }
+    assert_eq!(world.preview("claude-desktop")["open"]["args"], json!(["serve", "open"]));
+}
+
+#[test]
+fn a_sandboxed_server_loses_its_direct_entry() {
+    let world = World::default();
+    world.give(CLAUDE, json!({"a": {"command": "x"}}));
+    world.ok("import");
+    world.replace_in(CONFIG, "command = ", "sandbox = true\ncommand = ");
+    assert_has(&world.ok("sync").stderr, &["routed 'a' through wmcp, since it runs in a sandbox"]);
+    assert_eq!(world.servers(CLAUDE)["a"]["args"], json!(["serve", "a"]));
 }
 
 #[test]

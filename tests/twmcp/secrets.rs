@@ -118,6 +118,18 @@ fn a_diff_hides_old_new_and_foreign_secrets() {
 }
 
 #[test]
+fn a_diff_knows_a_servers_own_env_file_and_the_shell_in_any_spelling() {
+    let config = "[servers.a]\ncommand = 'x'\nenv_file = 'a.env'\nenv.V = '${S}'\n";
+    let world = World::with_secrets(config, "S=stored");
+    world.write(".config/twmcp/a.env", "OWN=planted/own");
+    let args = ["planted%2Fown", "planted-shell", "visible"];
+    world.give(MCP_JSON, serde_json::json!({"z": {"command": "z", "args": args}}));
+    let mut command = world.twmcp("compile claude-code --diff --replace");
+    let diff = Run::of(command.env("S", "planted-shell")).exits(0).stdout;
+    assert!(diff.contains("visible") && !diff.contains("planted"), "{diff}");
+}
+
+#[test]
 fn no_command_or_failure_shows_a_planted_secret() {
     let sound = "[servers.a]\ncommand = 'x'\nargs = ['${S}']\nenv.TOKEN = 'planted'\n";
     for (config, dotenv, target) in [
@@ -169,8 +181,8 @@ fn no_command_or_failure_shows_a_planted_secret() {
 #[test]
 fn a_new_folder_and_a_file_with_the_users_own_secret_are_private() {
     let world = World::with_secrets(USES_SECRET, "S=planted");
-    world.ok("compile qwen-code");
-    assert_eq!(world.mode("project/.qwen"), 0o700);
+    world.ok("compile gemini-cli");
+    assert_eq!(world.mode("project/.gemini"), 0o700);
 
     world.write(CONFIG, TWO);
     world.write(MCP_JSON, r#"{"mcpServers": {"z": {"command": "z", "env": {"TOKEN": "theirs"}}}}"#);
@@ -196,4 +208,18 @@ fn git_sees_no_backup_in_a_home_that_is_a_work_tree() {
     world.ok("compile claude-code --via http");
     let seen = world.git("-C .. ls-files --others --exclude-standard");
     assert_eq!(Vec::from_iter(seen.lines()), [CONFIG, DOTENV]);
+}
+
+#[test]
+fn a_jujutsu_workspace_is_a_project_that_gets_no_secret() {
+    let world = World::with_secrets(USES_SECRET, "S=planted");
+    world.git("init -q --bare .jj/repo/store/git");
+    assert_has(&world.fails("compile cursor"), &["Jujutsu"]);
+    world.write("project/.gitignore", ".cursor\n");
+    assert_has(&world.fails("compile cursor"), &["Jujutsu"]);
+    world.ok("compile cursor --via stdio");
+    assert_eq!(world.holding("planted"), [""; 0]);
+    world.mkdir("project/below");
+    world.ok_in("project/below", "add --scope local mine -- mine");
+    assert_has(&world.read(CONFIG), &["\"~/project\""]);
 }

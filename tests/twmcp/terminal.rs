@@ -38,6 +38,13 @@ fn on_terminal(world: &World, line: &str, keys: &str) -> String {
 
 /// The same, for whatever shows `prompt`.
 fn answering(world: &World, line: &str, prompt: &str, keys: &str) -> String {
+    let (screen, succeeded) = conversing(world, line, &[(prompt, keys)]);
+    assert!(succeeded, "{screen}");
+    screen
+}
+
+/// Types each answer once its prompt has appeared. Gives the screen, and whether twmcp succeeded.
+pub fn conversing(world: &World, line: &str, answers: &[(&str, &str)]) -> (String, bool) {
     let (mut terminal, theirs) = open_terminal();
     let copy = || theirs.try_clone().unwrap();
     let mut child = world
@@ -49,16 +56,16 @@ fn answering(world: &World, line: &str, prompt: &str, keys: &str) -> String {
         .spawn()
         .unwrap();
     drop(theirs);
-    let (mut screen, mut keys, mut chunk) = (String::new(), Some(keys), [0; 4096]);
+    let (mut screen, mut answers, mut chunk) =
+        (String::new(), answers.iter().peekable(), [0; 4096]);
     while let Ok(length @ 1..) = terminal.read(&mut chunk) {
         screen += &String::from_utf8_lossy(&chunk[..length]);
-        if let Some(keys) = keys.take_if(|_| screen.contains(prompt)) {
+        if let Some((_, keys)) = answers.next_if(|(prompt, _)| screen.contains(prompt)) {
             eventually("echo is off", || !echoes(&terminal));
             terminal.write_all(keys.as_bytes()).unwrap();
         }
     }
-    assert!(child.wait().unwrap().success(), "{screen}");
-    screen
+    (screen, child.wait().unwrap().success())
 }
 
 #[test]

@@ -16,7 +16,6 @@ fn world() -> World {
     let world = World::with_secrets(
         r#"[servers.a]
 command = 'show'
-lazy = false
 args = ['two words', '"$HOME" & %PATH% \']
 env.TOKEN = '${S}'
 [servers.open]
@@ -26,7 +25,7 @@ url = 'https://h/closed'
 headers.Authorization = 'Bearer ${S}'"#,
         "S=planted",
     );
-    world.script("bin/show", r#"printf '%s\n' "$TOKEN" "$@""#);
+    world.script("bin/show", r#"printf '%s\n' "$TOKEN" "$@" >~/seen"#);
     world.script("windows/wsl.exe", WSL);
     world.mkdir("c/Users/José");
     world
@@ -45,7 +44,7 @@ fn an_entry_starts_its_server_inside_wsl() {
     compile(&world, "compile --all --windows-home ../c/Users/José", "none").exits(0);
     let entry = &world.servers(ROAMING)["a"];
     assert_eq!(entry["command"], "wsl.exe");
-    let printed = launch(&world, entry, world.path("windows").to_str().unwrap());
+    let printed = seen_by_server(&world, entry, world.path("windows").to_str().unwrap());
     assert_eq!(printed, "planted\ntwo words\n\"$HOME\" & %PATH% \\\n");
 
     let cursor = world.servers("c/Users/José/.cursor/mcp.json");

@@ -5,16 +5,17 @@ use std::fs;
 use std::ops::Deref;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
-use testkit::{Run, Sandbox};
+use testkit::{Client, Run, Sandbox};
 
 pub const TWMCP: &str = env!("CARGO_BIN_EXE_twmcp");
 pub const WMCP: &str = env!("CARGO_BIN_EXE_wmcp");
 pub const CONFIG: &str = ".config/twmcp/config.toml";
 pub const DOTENV: &str = ".config/twmcp/secrets.env";
 pub const MCP_JSON: &str = "project/.mcp.json";
+pub const RECORD: &str = ".local/state/twmcp/compiled.json";
 pub const CLAUDE: &str = ".claude.json";
 pub const DESKTOP: &str = if cfg!(target_os = "macos") {
     "Library/Application Support/Claude/claude_desktop_config.json"
@@ -68,6 +69,19 @@ impl World {
     #[track_caller]
     pub fn ok_in(&self, folder: &str, line: &str) -> String {
         self.run_in(folder, line).exits(0).stderr
+    }
+
+    /// Kills a run as soon as it has replaced `file`, which it must do.
+    #[track_caller]
+    pub fn kill_after_write(&self, line: &str, file: &str) {
+        let text = self.read(file);
+        let mut child = self.twmcp(line).stderr(Stdio::null()).spawn().unwrap();
+        while self.read(file) == text && child.try_wait().unwrap().is_none() {
+            std::thread::yield_now();
+        }
+        child.kill().unwrap();
+        child.wait().unwrap();
+        assert_ne!(self.read(file), text, "`{line}` did not write {file}");
     }
 
     pub fn piped(&self, line: &str, input: &str) -> Run {
@@ -243,12 +257,32 @@ pub fn assert_has(text: &str, parts: &[&str]) {
 }
 
 /// Starts a stdio entry as an agent on a desktop would, and gives what it printed.
-pub fn launch(world: &World, entry: &Value, search_path: &str) -> String {
+fn command_of(world: &World, entry: &Value, search_path: &str) -> Command {
     let mut command = world.command(entry["command"].as_str().unwrap());
     command.env("PATH", search_path).current_dir("/");
     command.args(entry["args"].as_array().into_iter().flatten().map(|arg| arg.as_str().unwrap()));
     for (name, value) in entry["env"].as_object().into_iter().flatten() {
         command.env(name, value.as_str().unwrap());
     }
-    Run::of(&mut command).exits(0).stdout
+    command
+}
+
+/// Runs an agent's entry, and returns what it prints.
+pub fn launch(world: &World, entry: &Value, search_path: &str) -> String {
+    Run::of(&mut command_of(world, entry, search_path)).exits(0).stdout
+}
+
+/// Greets a server that exits, and returns the error.
+pub fn greet(command: &mut Command) -> String {
+    let info = json!({"name": "test", "version": "1"});
+    let params = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": info});
+    let reply = Client::stdio(command).request("initialize", params);
+    reply["error"]["message"].as_str().unwrap().to_owned()
+}
+
+/// Starts an entry's server as an agent does, and returns what that has written to `~/seen`.
+pub fn seen_by_server(world: &World, entry: &Value, search_path: &str) -> String {
+    let _ = fs::remove_file(world.path("seen"));
+    greet(&mut command_of(world, entry, search_path));
+    world.read("seen")
 }

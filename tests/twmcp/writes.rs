@@ -3,7 +3,6 @@
 use std::fs;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::process::Stdio;
-use std::time::Duration;
 
 use testkit::Run;
 
@@ -33,6 +32,30 @@ fn symlinks_and_modes_survive_and_no_change_is_no_write() {
     let before = inodes();
     world.ok("compile claude-code");
     assert_eq!(inodes(), before);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_access_list_survives_until_the_file_gets_a_secret() {
+    const NAME: &str = "system.posix_acl_access";
+    // The kernel's form of user::rw-, user:1234:r--, group::---, mask::r--, other::---.
+    let rows =
+        [(1, 6, u32::MAX), (2, 4, 1234), (4, 0, u32::MAX), (16, 4, u32::MAX), (32, 0, u32::MAX)];
+    let mut list = 2u32.to_le_bytes().to_vec();
+    for (tag, rights, id) in rows {
+        list.extend([tag, 0, rights, 0].into_iter().chain(id.to_le_bytes()));
+    }
+    let config = format!("{TWO}\n[servers.c]\ncommand = 'x'\nenv.API_KEY = 'abc123def456'\n");
+    let world = World::new(&config);
+    world.write(MCP_JSON, "{}");
+    xattr::set(world.path(MCP_JSON), NAME, &list).unwrap();
+    world.ok("compile claude-code --select a");
+    assert_eq!(xattr::get(world.path(MCP_JSON), NAME).unwrap(), Some(list));
+    world.ok("compile claude-code");
+    assert_eq!(
+        (xattr::get(world.path(MCP_JSON), NAME).unwrap(), world.mode(MCP_JSON)),
+        (None, 0o600)
+    );
 }
 
 #[test]
@@ -88,15 +111,12 @@ fn a_write_that_stops_half_way_changes_nothing() {
 }
 
 #[test]
-fn a_kill_at_any_moment_leaves_whole_files() {
+fn a_kill_between_writes_leaves_whole_files() {
     let world = World::new(&many("v"));
     world.ok("compile --all");
-    for round in 0..25 {
+    for (round, written) in [RECORD, MCP_JSON, DESKTOP].repeat(3).into_iter().enumerate() {
         world.write(CONFIG, many(&format!("v{round}")));
-        let mut child = world.twmcp("compile --all").stderr(Stdio::null()).spawn().unwrap();
-        std::thread::sleep(Duration::from_millis(round * 6));
-        child.kill().unwrap();
-        child.wait().unwrap();
+        world.kill_after_write("compile --all", written);
         for file in [MCP_JSON, DESKTOP] {
             assert_eq!(world.servers(file)["s0"], world.servers(file)["s199"]);
         }

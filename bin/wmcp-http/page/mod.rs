@@ -3,7 +3,8 @@
 use transport::http::Response;
 
 const HTML: &str = include_str!("status.html");
-const STYLE: &str = concat!(include_str!("status.css"), include_str!("servers.css"));
+const STYLE: &str =
+    concat!(include_str!("status.css"), include_str!("servers.css"), include_str!("recent.css"));
 const SCRIPT: &str = include_str!("status.js");
 
 /// It holds no data, so anyone may have it.

@@ -1,12 +1,13 @@
 // Polls the gateway and fills in the templates. What servers say is only ever set as text.
 
 /**
- * @typedef {{name: string, description: string, calls: number, errors: number, filtered: boolean}} Tool
+ * @typedef {{name: string, hub_name: string | null, description: string, calls: number, errors: number, filtered: boolean}} Tool
  * @typedef {{request: string, message: string, seconds_ago: number}} LastError
  * @typedef {{message: string, keeps_last_good: boolean}} ConfigFault
- * @typedef {{pid: number | null, client: string | null, shared: boolean, project: string | null, memory_bytes: number | null}} Process
+ * @typedef {{pid: number | null, agent: string | null, client: string | null, shared: boolean, project: string | null, memory_bytes: number | null, running_seconds: number | null}} Process
  * @typedef {{clients: number, calls: number, errors: number, running_calls: number}} Totals
- * @typedef {{servers: Server[], totals: Totals, config_faults: ConfigFault[], locked: boolean, stopping: boolean}} Overview
+ * @typedef {{servers: Server[], totals: Totals, config_faults: ConfigFault[], recent: Logged[], recent_failures: Logged[], keeps_history: boolean, locked: boolean, stopping: boolean}} Overview
+ * @typedef {{time: string, event: string, server: string, agent: string | null, tool?: string, request?: string, version?: string, ms?: number, outcome?: string, cause?: string}} Logged
  * @typedef {"stdio" | "http"} Route
  *
  * @typedef {object} Server
@@ -18,6 +19,8 @@
  * @property {string | null} faulty_edit
  * @property {string | null} kind
  * @property {string | null} revision
+ * @property {string | null} version
+ * @property {boolean} sandbox
  * @property {boolean} needs_token
  * @property {number} clients
  * @property {string[]} client_names
@@ -95,7 +98,8 @@ function duration(ms) {
 function ago(seconds) {
   if (seconds < 60) return `${seconds} s ago`;
   if (seconds < 3600) return `${Math.floor(seconds / 60)} min ago`;
-  return `${Math.floor(seconds / 3600)} h ago`;
+  if (seconds < 172_800) return `${Math.floor(seconds / 3600)} h ago`;
+  return `${Math.floor(seconds / 86_400)} days ago`;
 }
 
 /** @type {(server: Server) => boolean} */
@@ -125,6 +129,37 @@ function clientEntry({ name, agent, project, needs_token }, route) {
   const headers = needs_token ? { Authorization: "Bearer TOKEN" } : undefined;
   const entry = route === "http" ? { type: "http", url, headers } : { command: "wmcp", args };
   return JSON.stringify({ mcpServers: { [name]: entry } }, null, 2);
+}
+
+/** @param {Process} process */
+function processCells({ pid, agent, client, shared, project, memory_bytes, running_seconds }) {
+  const names = [...new Set([client, agent])].filter(Boolean).join(" · ");
+  return {
+    pid: pid === null ? "remote" : String(pid),
+    client: shared ? "shared" : names || "unnamed",
+    project: project ?? NOTHING,
+    started: running_seconds === null ? NOTHING : ago(running_seconds),
+    memory: memory_bytes === null ? NOTHING : `${figure(Math.ceil(memory_bytes / 1e6))} MB`,
+  };
+}
+
+/** @param {Logged} logged */
+function eventCells({ time, event, server, agent, tool, request, version, ms, ...end }) {
+  const [moment, started] = [new Date(time), end.cause ? "did not start" : "started"];
+  const isToday = moment.toDateString() === new Date().toDateString();
+  const words = {
+    start: [started, version],
+    exit: [end.cause ? "died" : "stopped"],
+    refused: tool ? ["refused", tool] : [],
+  }[event] ?? [tool ?? request, end.outcome === "cancelled" && "cancelled"];
+  return {
+    "event-time": isToday ? moment.toLocaleTimeString() : moment.toLocaleDateString(),
+    "event-server": server,
+    "event-subject": words.filter(Boolean).join(" "),
+    "event-cause": end.cause ?? "",
+    "event-agent": agent ?? "",
+    "event-took": ms === undefined ? "" : duration(ms),
+  };
 }
 
 /** The calls and errors of the last minute, as far as this page has seen them. */
@@ -190,9 +225,11 @@ class Row {
     const agent = server.agent && `for ${server.agent}`;
     const project = server.project && `in ${server.project}`;
     const kind = server.kind === "builtin" ? "built in" : server.kind;
+    const version = server.version && `locked at ${server.version}`;
+    const facts = [agent, project, kind, version, server.sandbox && "sandboxed"];
     fill(this.element, {
       name: server.name,
-      kind: [agent, project, kind, server.revision].filter(Boolean).join(" · ") || "not served",
+      kind: facts.filter(Boolean).join(" · ") || "not served",
       state: server.state[0].toUpperCase() + server.state.slice(1).replace("_", " "),
       "config-fault": server.faulty_edit
         ? `Its last good definition is in use, since: ${server.faulty_edit}`
@@ -216,7 +253,9 @@ class Row {
   applySearch() {
     const { name, agent, project, tools } = this.server;
     const isNamed = matches(name, agent, project);
-    this.tools = isNamed ? tools : tools.filter((it) => matches(name, it.name, it.description));
+    /** @type {(tool: Tool) => boolean} */
+    const isFound = (tool) => matches(name, tool.name, tool.hub_name, tool.description);
+    this.tools = isNamed ? tools : tools.filter(isFound);
     this.element.hidden = !isNamed && this.tools.length === 0;
     fill(this.element, { matches: isNamed ? "" : this.tools.map((it) => it.name).join(", ") });
     this.showDetail();
@@ -237,22 +276,18 @@ class Row {
       "no-tools": server.tools.length ? "" : unlisted,
       entry: clientEntry(server, route),
       "entry-note": server.needs_token ? tokenNote[route] : "",
+      revision: server.revision ?? NOTHING,
       p95: duration(server.latency.p95_ms),
       "client-names": server.client_names.join(", ") || NOTHING,
     });
     const isFault = error?.message.split("\n")[0] === server.fault?.split("\n")[0];
-    find(element, ".last-error").hidden = !server.errors || (error !== null && isFault);
+    find(element, ".last-error").hidden = error ? isFault : !server.errors;
     find(element, ".processes").hidden = server.processes.length === 0;
     find(element, ".tools").hidden = this.tools.length === 0;
     for (const button of element.querySelectorAll("[data-route]")) {
       button.ariaPressed = String(button.getAttribute("data-route") === route);
     }
-    const processes = server.processes.map(({ pid, client, shared, project, memory_bytes }) => ({
-      pid: pid === null ? "remote" : String(pid),
-      client: shared ? "shared" : (client ?? "unnamed"),
-      project: project ?? NOTHING,
-      memory: memory_bytes === null ? NOTHING : `${figure(Math.ceil(memory_bytes / 1e6))} MB`,
-    }));
+    const processes = server.processes.map(processCells);
     fillList(find(element, "tbody"), "process", processes);
     const tools = this.tools.map((tool) => ({
       "tool-name": tool.name,
@@ -308,10 +343,13 @@ function showNoMatch() {
 }
 
 /** @param {Overview} overview */
-function showTotals({ servers, totals, config_faults }) {
+function showTotals({ servers, totals, config_faults, keeps_history }) {
   const failing = servers.filter(isFailing).length;
   const share = (100 * totals.errors) / totals.calls;
   fill(document, {
+    period: keeps_history
+      ? "Counted over 30 days, for every agent that goes through wmcp."
+      : "Counted since the gateway started, since the config has log = false.",
     "total-servers": figure(servers.length),
     "total-failing": failing ? `${failing} failing` : "",
     "total-clients": figure(totals.clients),
@@ -322,6 +360,23 @@ function showTotals({ servers, totals, config_faults }) {
   });
   const alarm = config_faults.length ? "config fault" : failing && `${failing} failing`;
   document.title = `${alarm ? `(${alarm}) ` : ""}wmcp gateway`;
+}
+
+/** @type {Overview | null} */
+let latest = null;
+/** @type {"recent" | "recent_failures"} */
+let shownList = "recent";
+
+function showRecent() {
+  const section = find(document, ".recent");
+  section.hidden = !latest?.recent.length && !latest?.recent_failures.length;
+  const events = (latest?.[shownList] ?? []).map(eventCells).reverse();
+  const found = events.filter((cells) => matches(...Object.values(cells)));
+  fillList(find(section, ".events"), "event", found);
+  fill(section, { "no-events": found.length ? "" : "None." });
+  for (const button of section.querySelectorAll("button")) {
+    button.ariaPressed = String(button.dataset.list === shownList);
+  }
 }
 
 /** @param {ConfigFault[]} faults */
@@ -386,6 +441,8 @@ async function refresh() {
   find(document, ".lock").hidden = !locked;
   find(document, ".board").hidden = overview === null;
   showServers(overview?.servers ?? []);
+  latest = overview;
+  showRecent();
   showLink(overview?.stopping ? "stopping" : "live");
   if (overview) {
     showTotals(overview);
@@ -411,6 +468,13 @@ find(document, ".lock form").addEventListener("submit", (event) => {
 find(document, ".search").addEventListener("input", () => {
   for (const row of rows.values()) row.applySearch();
   showNoMatch();
+  showRecent();
 });
+for (const list of /** @type {const} */ (["recent", "recent_failures"])) {
+  find(document, `[data-list=${list}]`).addEventListener("click", () => {
+    shownList = list;
+    showRecent();
+  });
+}
 fill(document, { host: location.host, "open-command": OPEN_COMMAND });
 poll();

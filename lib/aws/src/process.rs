@@ -41,8 +41,8 @@ impl Process {
         // A quoted path with blanks has lost its quotes in the config file's syntax.
         let path = Path::new(&self.command);
         let is_program = path.is_absolute() && self.command.contains(' ') && path.is_file();
-        let mut command = if is_program { Command::new(path) } else { sys::shell(&self.command) };
+        let command = if is_program { Command::new(path) } else { sys::shell(&self.command) };
         // Its stderr is for the user.
-        config::command::capture(&mut command)
+        config::command::capture(command)
     }
 }

@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use config::template::{self, FOLDER, Piece};
 use config::{Auth, Connection, Server, paths};
+use document::Map;
 use serde_json::{Value, json};
-
-use crate::document::Map;
 
 /// The keys that an agent's entry can tell of, without those that have their default.
 pub fn table_of(server: &Server, enabled: bool) -> Map {

@@ -16,17 +16,29 @@ struct Note {
 }
 
 impl Notes {
-    pub(crate) fn say(&mut self, line: String) {
+    pub fn say(&mut self, line: String) {
         self.add(Note { before: line, names: Vec::new(), after: String::new() });
     }
 
     /// Adds `name` to the list between `before` and `after`.
-    pub(crate) fn list(&mut self, before: String, name: &str, after: impl Into<String>) {
+    pub fn list(&mut self, before: String, name: &str, after: impl Into<String>) {
         self.add(Note { before, names: vec![name.into()], after: after.into() });
     }
 
-    pub(crate) fn extend(&mut self, other: Notes) {
+    pub fn extend(&mut self, other: Notes) {
         other.notes.into_iter().for_each(|note| self.add(note));
+    }
+
+    /// Keeps the lines, and the names in lists, of which `is_kept` accepts the words.
+    pub(crate) fn retain(&mut self, mut is_kept: impl FnMut(&str) -> bool) {
+        for mut note in std::mem::take(self).notes {
+            let mut keeps = |name: &str| is_kept(&[&note.before, name, &note.after].concat());
+            let is_line = note.names.is_empty() && keeps("");
+            note.names.retain(|name| keeps(name));
+            if is_line || !note.names.is_empty() {
+                self.add(note);
+            }
+        }
     }
 
     fn add(&mut self, note: Note) {

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use agents::entry::{fields, is_managed};
+use agents::{Agent, At, Place, Roster};
 use config::Scope;
+use document::{Document, Edit};
 
-use crate::document::{Document, Edit};
-use crate::entry::{fields, is_managed};
-use crate::record::{At, FileRecord, Record};
-use crate::roster::{Agent, Place, Roster};
+use crate::record::{FileRecord, Record};
 use crate::store::{Backup, Change, Outcome, Store, Update, is_as_we_left_it};
 use crate::{Result, vacant};
 

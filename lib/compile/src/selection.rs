@@ -1,14 +1,14 @@
 //! Which of the config's servers to compile.
 
+use agents::Compatibility;
 use config::{Config, did_you_mean};
 
 use crate::Result;
 pub use crate::record::Selector;
 
-/// A config with nothing in it is more likely a mistake than a wish to clear every agent.
 pub fn all(config: &Config) -> Result<Selector> {
     if config.server_names().len() == 0
-        && config.scope().is_none()
+        && Compatibility::of(Some(config)).refuses_empty_config
         && config.known_projects().is_empty()
     {
         Err(format!(

@@ -2,20 +2,20 @@
 
 use std::path::Path;
 
+use document::{Document, Syntax};
 use serde_json::Value;
 
 use crate::Result;
-use crate::document::{Document, Syntax};
 use crate::record::FileRecord;
 use crate::store::{Change, is_as_we_left_it};
 use crate::text::shown;
 
-/// An agent that saves in place first empties its file. To replace that would lose the save.
+/// To replace a file that its agent is saving would lose the save.
 pub fn refuse_empty(change: &Change, record: &FileRecord) -> Result<()> {
-    if change.before.as_deref() == Some("") && !is_as_we_left_it(change, record) {
+    if change.is_being_saved && !is_as_we_left_it(change, record) {
         Err(format!(
             "{} has 0 bytes, as it does while its agent saves it, and was left alone; \
-             run this again, or if it stays empty, delete it first",
+             run this again in a few seconds",
             shown(&change.path)
         ))?;
     }

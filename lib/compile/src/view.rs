@@ -1,27 +1,27 @@
 //! The config as one job sees it, with each server worked out once for all the agents.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use agents::WINDOWS_SUFFIX;
+use agents::entry::digest;
 use config::template::FOLDER;
 use config::{Config, Layer, Origin, Server, secret};
+use document::Map;
 
 use crate::Result;
-use crate::document::Map;
-use crate::entry::digest;
 use crate::meaning::meaning;
-
-/// Ends an override's name for an agent on the Windows side.
-pub const WINDOWS_SUFFIX: &str = "@windows";
 
 pub struct View {
     pub config: Config,
-    /// The servers as every agent without overrides sees them.
-    usual: RefCell<HashMap<String, Result<Rc<Defined>>>>,
+    /// By name, or with overrides by `name`, a NUL and theirs.
+    known: RefCell<HashMap<String, Result<Rc<Defined>>>>,
 }
 
 /// One server for one agent.
+#[derive(Clone)]
 pub struct Defined {
     /// With templates for values.
     pub written: Server,
@@ -34,6 +34,7 @@ pub struct Defined {
     pub source: u64,
 }
 
+#[derive(Clone)]
 pub struct Variable {
     pub name: String,
     /// `None` if it is not set.
@@ -45,7 +46,7 @@ pub struct Variable {
 
 impl View {
     pub fn new(config: Config) -> Rc<View> {
-        Rc::new(View { config, usual: RefCell::default() })
+        Rc::new(View { config, known: RefCell::default() })
     }
 
     /// The name of the overrides that a server has for an agent.
@@ -57,14 +58,12 @@ impl View {
     }
 
     pub fn defined(&self, name: &str, overrides: Option<&str>) -> Result<Rc<Defined>> {
-        if overrides.is_some() {
-            return Defined::new(&self.config, name, overrides).map(Rc::new);
-        }
-        if let Some(known) = self.usual.borrow().get(name) {
+        let key = overrides.map_or(Cow::from(name), |it| format!("{name}\0{it}").into());
+        if let Some(known) = self.known.borrow().get(&*key) {
             return known.clone();
         }
-        let defined = Defined::new(&self.config, name, None).map(Rc::new);
-        self.usual.borrow_mut().insert(name.into(), defined.clone());
+        let defined = Defined::new(&self.config, name, overrides).map(Rc::new);
+        self.known.borrow_mut().insert(key.into(), defined.clone());
         defined
     }
 
@@ -76,6 +75,15 @@ impl View {
                 .is_ok_and(|it| it.variables.iter().any(|it| dotenv.values.contains_key(&it.name)))
         });
         uses_dotenv || self.config.layer(name) != Some(Layer::User)
+    }
+
+    /// Whether the team's file alone says what a server is.
+    pub fn is_teams(&self, name: &str) -> bool {
+        self.config.layer(name) == Some(Layer::Team) && !self.is_refined(name)
+    }
+
+    pub fn is_refined(&self, name: &str) -> bool {
+        self.config.layer(name) != self.config.defining_layer(name)
     }
 
     pub fn has_own_servers(&self) -> bool {
@@ -114,6 +122,15 @@ impl Defined {
                 self.variable(name).filter(|it| it.stored.is_some() || it.has_command)?;
             variable.value.as_ref().map(|(value, _)| value.clone())
         })
+    }
+
+    /// `None` if it has none.
+    pub fn without_sandbox(&self) -> Option<Defined> {
+        let mut freed = self.written.sandbox.is_some().then(|| self.clone())?;
+        for server in [&mut freed.written].into_iter().chain(&mut freed.expanded) {
+            server.sandbox = None;
+        }
+        Some(freed)
     }
 
     pub fn variable(&self, name: &str) -> Option<&Variable> {

@@ -1,38 +1,19 @@
-//! Commands that print a secret, such as a password manager's.
+//! Runs commands that print a secret, such as a password manager's.
 
-use std::io::{self, Read, Seek};
-use std::path::{Path, PathBuf};
+use std::io::{self, IsTerminal, PipeReader, Read, Seek, Write};
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::{Error, paths};
+use crate::sys::{self, KillOnClose};
+use crate::{paths, secret};
 
 const DEADLINE: Duration = Duration::from_secs(60);
-const MOST_BYTES: u64 = 1 << 20;
+/// `Child` cannot wait with a deadline.
+const EXIT_CHECK_INTERVAL: Duration = Duration::from_millis(2);
+const MOST_BYTES: usize = 1 << 20;
 const MOST_QUOTED_BYTES: u64 = 2000;
-
-/// `[variables.NAME]`.
-#[derive(Debug, Clone, PartialEq)]
-pub struct VariableCommand {
-    pub name: String,
-    pub words: Vec<String>,
-    /// The config's, so that a relative path never means a file of somebody's project.
-    pub folder: PathBuf,
-}
-
-impl VariableCommand {
-    /// Stands for the value until the command has run. No real value holds a NUL.
-    pub(crate) fn placeholder(&self) -> String {
-        format!("\0{}\0", self.name)
-    }
-
-    pub(crate) fn run(&self) -> Result<String, Error> {
-        let failed = |cause| format!("cannot get the variable {}: {cause}", self.name);
-        Ok(output(&self.words, Some(&self.folder), &[]).map_err(failed)?)
-    }
-}
 
 /// What a command prints, without its last line end. It gets no shell and no stdin. An error
 /// quotes its stderr, and neither its output nor its arguments.
@@ -50,7 +31,7 @@ pub fn output(
         if let Some(folder) = folder {
             command.current_dir(folder);
         }
-        let (status, stdout) = capture(&mut command)?;
+        let (status, stdout) = capture(command)?;
         let mut said = Vec::new();
         stderr.rewind()?;
         stderr.take(MOST_QUOTED_BYTES).read_to_end(&mut said)?;
@@ -72,36 +53,53 @@ pub fn output(
     Err(format!("`{program}` {how}{}{said}", if said.is_empty() { "" } else { ": " }))
 }
 
-/// Runs a command with no stdin, for a minute at most, and gives up to 1 MiB of its stdout.
-pub fn capture(command: &mut Command) -> io::Result<(ExitStatus, Vec<u8>)> {
-    let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;
-    let finished = finish(&mut child);
-    if finished.is_err() {
-        let _ = child.kill();
-        let _ = child.wait();
+/// Runs a command with no stdin, for a minute at most, and gives up to 1 MiB of its stdout. On Linux
+/// it does not outlive this process.
+pub fn capture(mut command: Command) -> io::Result<(ExitStatus, Vec<u8>)> {
+    // A daemon that the command leaves behind holds the pipe open, so we mark the end ourselves.
+    let ((reader, mut writer), end) = (io::pipe()?, secret::random_token());
+    let reading = thread::Builder::new().name("command output".into()).spawn({
+        let end = end.clone();
+        move || read_until(reader, end.as_bytes())
+    })?;
+    // Only the terminal's own process group may ask the user for a password.
+    let has_own_group = !io::stdin().is_terminal();
+    if has_own_group {
+        sys::in_own_group(&mut command);
     }
-    finished
+    let mut child = command.stdin(Stdio::null()).stdout(writer.try_clone()?).spawn()?;
+    let status = await_exit(&mut child, has_own_group).inspect_err(|_| {
+        let _ = child.kill().and_then(|()| child.wait());
+    });
+    // This fails if the reader has had too much, which it then says.
+    let _ = writer.write_all(end.as_bytes());
+    let output = reading.join().expect("reading does not panic")?;
+    Ok((status?, output))
 }
 
-fn finish(child: &mut Child) -> io::Result<(ExitStatus, Vec<u8>)> {
-    let deadline = Instant::now() + DEADLINE;
-    let late = || io::Error::other(format!("it ran for more than {} s", DEADLINE.as_secs()));
-    let mut stdout = child.stdout.take().expect("stdout is piped").take(MOST_BYTES);
-    let (sender, receiver) = mpsc::channel();
-    thread::Builder::new().name("command output".into()).spawn(move || {
-        let mut output = Vec::new();
-        sender.send(stdout.read_to_end(&mut output).map(|_| output))
-    })?;
-    let output = receiver.recv_timeout(DEADLINE).map_err(|_| late())??;
-    if output.len() as u64 == MOST_BYTES {
-        return Err(io::Error::other("it printed more than 1 MiB"));
+fn await_exit(child: &mut Child, has_own_group: bool) -> io::Result<ExitStatus> {
+    let (guard, began) = (KillOnClose::new(child.id(), has_own_group)?, Instant::now());
+    while began.elapsed() < DEADLINE {
+        if let Some(status) = child.try_wait()? {
+            // What it has left running, such as an agent that caches a password, is meant to stay.
+            guard.disarm();
+            return Ok(status);
+        }
+        thread::sleep(EXIT_CHECK_INTERVAL);
     }
-    // `Child` cannot wait with a deadline. Having closed its output, it is about to exit.
-    while Instant::now() < deadline {
-        match child.try_wait()? {
-            Some(status) => return Ok((status, output)),
-            None => thread::sleep(Duration::from_millis(1)),
+    Err(io::Error::other(format!("it ran for more than {} s", DEADLINE.as_secs())))
+}
+
+fn read_until(mut reader: PipeReader, end: &[u8]) -> io::Result<Vec<u8>> {
+    let (mut output, mut chunk) = (Vec::new(), [0; 8 << 10]);
+    while output.len() <= MOST_BYTES + end.len() {
+        let (searched, count) = (output.len().saturating_sub(end.len()), reader.read(&mut chunk)?);
+        output.extend_from_slice(&chunk[..count]);
+        let found = output[searched..].windows(end.len()).position(|window| window == end);
+        if found.is_some() || count == 0 {
+            output.truncate(found.map_or(output.len(), |at| searched + at));
+            return Ok(output);
         }
     }
-    Err(late())
+    Err(io::Error::other("it printed more than 1 MiB"))
 }

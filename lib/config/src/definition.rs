@@ -2,47 +2,103 @@
 
 use std::time::Duration;
 
+use serde_json::json;
+
+use crate::auth::AUTH;
+use crate::keys::{self, FLAG, Form, PAIRS, SECONDS, TEXT, Table, WHOLE_SECONDS, WORDS, table};
+use crate::sandbox::SANDBOX;
+use crate::settings::Choice;
 use crate::source::Node;
-use crate::{Auth, Aws, Connection, Error, Grant, OAuth, Process, Remote, Secrets, Server};
+use crate::{Auth, Connection, Error, Process, Remote, Sandbox, Secrets, Server};
 use crate::{Transport, Via, template};
+
+table! {
+    /// A server's keys. A new one is a line here, and a field of [`Server`] that
+    /// [`Definition::server`] fills.
+    pub struct Fields {
+        /// Without it, `command` means stdio and `url` means http.
+        kind as "type": Option<Kind> = KIND,
+        /// The program. No shell reads it.
+        command: Option<String> = TEXT,
+        /// Its arguments.
+        args: Option<Vec<String>> = WORDS,
+        /// The program's working folder.
+        cwd: Option<String> = TEXT,
+        /// Variables for the program.
+        env: Option<Vec<(String, String)>> = PAIRS,
+        /// Variables that the program must inherit, if they are set.
+        pass_env: Option<Vec<String>> = Form { read: read_names, ..WORDS },
+        /// Where a remote server is.
+        url: Option<String> = TEXT,
+        /// Headers for each request.
+        headers: Option<Vec<(String, String)>> = PAIRS,
+        /// A command that prints more headers, as a JSON object.
+        headers_command: Option<Vec<String>> = WORDS,
+        /// How wmcp signs in or signs requests.
+        auth: Option<Option<Auth>> = AUTH,
+        /// A server inside wmcp.
+        builtin: Option<String> = Form { schema: || json!({"enum": ["example", "personas"]}), ..TEXT },
+        /// A dotenv file for this server alone.
+        env_file: Option<String> = TEXT,
+        /// The only tools allowed.
+        tools: Option<Vec<String>> = WORDS,
+        /// Tools that are never allowed.
+        deny_tools: Option<Vec<String>> = WORDS,
+        /// Tools that change nothing.
+        read_only: Option<Vec<String>> = WORDS,
+        /// Seconds that the server may take to start.
+        startup_timeout: Option<Duration> = SECONDS,
+        /// Seconds that a call may take.
+        timeout: Option<Duration> = SECONDS,
+        /// Whether it is a program for the Windows side of WSL.
+        windows: Option<bool> = FLAG,
+        /// With false it is neither compiled nor served.
+        enabled: Option<bool> = FLAG,
+        /// The opposite of `enabled`.
+        disabled: Option<bool> = FLAG,
+        /// How agents reach it.
+        via: Option<Via> = Via::FORM,
+        /// Write variables' values, or references to them.
+        secrets: Option<Secrets> = Secrets::FORM,
+        /// With false it starts with the agent, and not at the first call.
+        lazy: Option<bool> = FLAG,
+        /// Whether the gateway's clients share one process.
+        share: Option<bool> = FLAG,
+        /// Seconds without use until it is stopped.
+        idle_timeout: Option<Duration> = WHOLE_SECONDS,
+        /// With false its package is never locked, and it runs as it is written.
+        lock: Option<bool> = FLAG,
+        /// Whether its packages may run scripts or be built when they are installed.
+        install_scripts: Option<bool> = FLAG,
+        /// Confines the program to the files and hosts named; with true, to none.
+        sandbox: Option<Option<Sandbox>> = SANDBOX,
+    }
+}
+
+table! {
+    pub struct Overrides {
+        /// Other values for one agent.
+        overrides: Vec<(String, Fields)> = Form {
+            read: |table| keys::each(table, Fields::read),
+            schema: || keys::map(json!({"$ref": "#/definitions/overrides"})),
+        },
+    }
+}
+
+pub type ServerTable = (Fields, Overrides);
+
+/// All that a table may hold which refines an earlier layer's server.
+const REFINING_KEYS: &[&str] = &["enabled", "disabled", "deny_tools", "sandbox"];
 
 pub struct Definition {
     base: Fields,
     overrides: Vec<(String, Fields)>,
-    /// Whether `enabled` is all that it says, so that an earlier layer's definition still counts.
-    pub is_switch: bool,
-}
-
-#[derive(Default)]
-struct Fields {
-    kind: Option<Kind>,
-    command: Option<String>,
-    args: Option<Vec<String>>,
-    env: Option<Vec<(String, String)>>,
-    cwd: Option<String>,
-    url: Option<String>,
-    headers: Option<Vec<(String, String)>>,
-    headers_command: Option<Vec<String>>,
-    auth: Option<Option<Auth>>,
-    pass_env: Option<Vec<String>>,
-    env_file: Option<String>,
-    deny_tools: Option<Vec<String>>,
-    read_only: Option<Vec<String>>,
-    startup_timeout: Option<Duration>,
-    timeout: Option<Duration>,
-    lazy: Option<bool>,
-    windows: Option<bool>,
-    via: Option<Via>,
-    secrets: Option<Secrets>,
-    builtin: Option<String>,
-    tools: Option<Vec<String>>,
-    enabled: Option<bool>,
-    share: Option<bool>,
-    idle_timeout: Option<Duration>,
+    /// Its first key that is not among [`REFINING_KEYS`].
+    pub other_key: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+pub enum Kind {
     Stdio,
     /// `None` is either transport.
     Remote(Option<Transport>),
@@ -58,39 +114,44 @@ const KINDS: &[(&str, Kind)] = &[
     ("local", Kind::Stdio),
     ("streamable-http", Kind::Remote(Some(Transport::Http))),
 ];
-#[rustfmt::skip]
-pub const KEYS: &[&str] = &[
-    "type", "command", "args", "env", "pass_env", "env_file", "cwd", "windows", "url", "headers",
-    "headers_command", "auth", "builtin", "tools", "deny_tools", "read_only", "startup_timeout",
-    "timeout", "enabled", "via", "secrets", "lazy", "share", "idle_timeout", "overrides",
-];
-#[rustfmt::skip]
-pub const OAUTH_KEYS: &[&str] = &[
-    "client_id", "client_secret", "client_metadata_url", "scopes", "callback_port", "redirect_uri",
-    "issuer", "params", "grant",
-];
+const KIND: Form<Kind> = Form {
+    read: |it| it.choice(KINDS),
+    schema: || json!({"enum": Vec::from_iter(KINDS.iter().map(|(word, _)| word))}),
+};
 
 impl Definition {
     pub fn read(table: &Node) -> Result<Definition, Error> {
         if table.key.is_empty() || table.key.contains(char::is_control) {
             return Err(table.error("a server's name must be printable and not empty"));
         }
-        let keys = Vec::from_iter(table.children()?.map(|node| node.key));
-        let is_switch = matches!(keys[..], ["enabled" | "disabled"]);
-        let mut definition =
-            Definition { base: Fields::default(), overrides: Vec::new(), is_switch };
-        for node in table.children()? {
-            if node.key != "overrides" {
-                definition.base.set(&node, KEYS)?;
-                continue;
-            }
-            for agent in node.children()? {
-                let mut fields = Fields::default();
-                agent.children()?.try_for_each(|key| fields.set(&key, &KEYS[..KEYS.len() - 1]))?;
-                definition.overrides.push((agent.key.into(), fields));
+        let (base, Overrides { overrides }) = ServerTable::read(table)?;
+        let other_key = table.children()?.find(|node| !REFINING_KEYS.contains(&node.key));
+        Ok(Definition { base, overrides, other_key: other_key.map(|node| node.key.into()) })
+    }
+
+    /// Whether it says how to reach a server, and so replaces an earlier layer's.
+    pub fn is_whole(&self) -> bool {
+        let overrides = self.overrides.iter().map(|(_, fields)| fields);
+        overrides.chain([&self.base]).any(|it| {
+            it.command.is_some()
+                || it.url.is_some()
+                || it.builtin.is_some()
+                || it.kind == Some(Kind::Builtin)
+        })
+    }
+
+    /// Applies this table, which is not whole, to an earlier layer's server.
+    pub fn refine(&self, server: &mut Server, may_replace_sandbox: bool) {
+        for tool in self.base.deny_tools.iter().flatten() {
+            if !server.deny_tools.contains(tool) {
+                server.deny_tools.push(tool.clone());
             }
         }
-        Ok(definition)
+        if let Some(sandbox) = &self.base.sandbox
+            && (may_replace_sandbox || server.sandbox.is_none())
+        {
+            server.sandbox.clone_from(sandbox);
+        }
     }
 
     pub fn agents(&self) -> impl Iterator<Item = &str> {
@@ -98,12 +159,12 @@ impl Definition {
     }
 
     pub fn enabled(&self, agent: Option<&str>) -> Option<bool> {
-        self.pick(agent, |it| &it.enabled)
+        self.overridden(agent).or(self.base.enabled())
     }
 
     /// What the agent's overrides say of `enabled`.
     pub fn overridden(&self, agent: Option<&str>) -> Option<bool> {
-        self.overrides_for(agent)?.enabled
+        self.overrides_for(agent)?.enabled()
     }
 
     /// The server as `agent` sees it, or what it lacks.
@@ -126,6 +187,7 @@ impl Definition {
                 header_variables: Vec::new(),
                 headers_command: self.pick(agent, |it| &it.headers_command).unwrap_or_default(),
                 auth: self.pick(agent, |it| &it.auth).flatten(),
+                is_gateway: false,
             }),
             Kind::Builtin => Connection::Builtin(
                 self.pick(agent, |it| &it.builtin).unwrap_or_else(|| name.into()),
@@ -147,6 +209,9 @@ impl Definition {
             lazy: self.pick(agent, |it| &it.lazy).unwrap_or(true),
             share: self.pick(agent, |it| &it.share).unwrap_or(false),
             idle_timeout: self.pick(agent, |it| &it.idle_timeout),
+            lock: self.pick(agent, |it| &it.lock).unwrap_or(true),
+            install_scripts: self.pick(agent, |it| &it.install_scripts).unwrap_or(false),
+            sandbox: self.pick(agent, |it| &it.sandbox).flatten(),
             ..Server::new(name, connection)
         })
     }
@@ -166,6 +231,8 @@ impl Definition {
             ("headers", headers.is_some() && !remote),
             ("auth", auth.is_some() && !remote),
             ("pass_env", self.base.pass_env.is_some() && !local),
+            ("lock", self.base.lock.is_some() && !local),
+            ("install_scripts", self.base.install_scripts.is_some() && !local),
             ("headers_command", self.base.headers_command.is_some() && !remote),
         ];
         keys.into_iter().filter_map(|(key, unused)| unused.then_some(key)).collect()
@@ -202,93 +269,16 @@ impl Fields {
         }
     }
 
-    fn set(&mut self, node: &Node, known: &[&str]) -> Result<(), Error> {
-        match node.key {
-            "type" => self.kind = Some(node.choice(KINDS)?),
-            "command" => self.command = Some(node.string()?),
-            "args" => self.args = Some(node.words()?),
-            "env" => self.env = Some(node.pairs()?),
-            "cwd" => self.cwd = Some(node.string()?),
-            "url" => self.url = Some(node.string()?),
-            "headers" => self.headers = Some(node.pairs()?),
-            "headers_command" => self.headers_command = Some(node.words()?),
-            "auth" if node.value.as_bool() == Some(false) => self.auth = Some(None),
-            "auth" => self.auth = Some(Some(read_auth(node)?)),
-            "pass_env" => {
-                let names = node.words()?;
-                if names.iter().any(|name| template::leading_name(name) != Some(name)) {
-                    return Err(node.error("takes only names of variables; values go in `env`"));
-                }
-                self.pass_env = Some(names);
-            }
-            "env_file" => self.env_file = Some(node.string()?),
-            "deny_tools" => self.deny_tools = Some(node.words()?),
-            "read_only" => self.read_only = Some(node.words()?),
-            "startup_timeout" => self.startup_timeout = Some(node.seconds()?),
-            "timeout" => self.timeout = Some(node.seconds()?),
-            "lazy" => self.lazy = Some(node.flag()?),
-            "windows" => self.windows = Some(node.flag()?),
-            "via" => self.via = Some(node.choice(Via::CHOICES)?),
-            "secrets" => self.secrets = Some(node.choice(Secrets::CHOICES)?),
-            "builtin" => self.builtin = Some(node.string()?),
-            "tools" => self.tools = Some(node.words()?),
-            "enabled" => self.enabled = Some(node.flag()?),
-            "disabled" => self.enabled = Some(!node.flag()?),
-            "share" => self.share = Some(node.flag()?),
-            "idle_timeout" => {
-                let seconds: u32 = node.number("whole seconds")?;
-                self.idle_timeout = Some(Duration::from_secs(seconds.into()));
-            }
-            _ => return Err(node.unknown_key(known)),
-        }
-        Ok(())
+    fn enabled(&self) -> Option<bool> {
+        // Where the two disagree, the server is off.
+        [self.enabled, self.disabled.map(|disabled| !disabled)].into_iter().flatten().min()
     }
 }
 
-fn read_auth(table: &Node) -> Result<Auth, Error> {
-    let methods: Vec<Node> = table.children()?.collect();
-    match &methods[..] {
-        [method] if method.key == "aws" => read_aws(method).map(Auth::Aws),
-        [method] if method.key == "oauth" => read_oauth(method).map(Auth::OAuth),
-        [method] => Err(method.unknown_key(&["aws", "oauth"])),
-        _ => Err(table.error("needs exactly one of `aws` and `oauth`")),
+fn read_names(node: &Node) -> Result<Vec<String>, Error> {
+    let names = node.words()?;
+    if names.iter().any(|name| template::leading_name(name) != Some(name)) {
+        return Err(node.error("takes only names of variables; values go in `env`"));
     }
-}
-
-fn read_aws(table: &Node) -> Result<Aws, Error> {
-    let mut aws = Aws::default();
-    for node in table.children()? {
-        match node.key {
-            "service" => aws.service = node.string()?,
-            "region" => aws.region = Some(node.string()?),
-            "profile" => aws.profile = Some(node.string()?),
-            _ => return Err(node.unknown_key(&["service", "region", "profile"])),
-        }
-    }
-    if aws.service.is_empty() { Err(table.error("needs `service`")) } else { Ok(aws) }
-}
-
-fn read_oauth(table: &Node) -> Result<OAuth, Error> {
-    let mut oauth = OAuth::default();
-    for node in table.children()? {
-        match node.key {
-            "client_id" => oauth.client_id = Some(node.word()?),
-            "client_secret" => oauth.client_secret = Some(node.string()?),
-            "client_metadata_url" => oauth.client_metadata_url = Some(node.string()?),
-            "scopes" => oauth.scopes = node.words()?,
-            "callback_port" => oauth.callback_port = Some(node.number("a port number")?),
-            "redirect_uri" => oauth.redirect_uri = Some(node.string()?),
-            "issuer" => oauth.issuer = Some(node.string()?),
-            "grant" => oauth.grant = node.choice(Grant::CHOICES)?,
-            "params" => {
-                for param in node.children()? {
-                    let is_dropped = param.value.as_bool() == Some(false);
-                    let value = if is_dropped { None } else { Some(param.word()?) };
-                    oauth.params.push((param.key.into(), value));
-                }
-            }
-            _ => return Err(node.unknown_key(OAUTH_KEYS)),
-        }
-    }
-    Ok(oauth)
+    Ok(names)
 }

@@ -5,6 +5,7 @@ use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use crate::text::{in_style_of, with_plain_lines};
 use crate::{files, line_of};
 
 /// A file that a config names. One that does not exist has no values.
@@ -85,11 +86,20 @@ pub fn with_values(text: &str, pairs: &[(String, String)]) -> String {
     for (name, value) in pairs.iter().filter(|(name, _)| pending.contains_key(name.as_str())) {
         plain += &(line(name, value) + "\n");
     }
-    crate::text::in_style_of(text, &plain)
+    in_style_of(text, &plain)
 }
 
-fn with_plain_lines(text: &str) -> String {
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
+/// `text` without the lines that set `name`.
+pub fn without(text: &str, name: &str) -> String {
+    let mut plain = with_plain_lines(text);
+    for (_, place) in
+        assignments(&plain).unwrap_or_default().into_iter().rev().filter(|it| it.0.0 == name)
+    {
+        let start = plain[..place.start].trim_end_matches([' ', '\t']).len();
+        let end = plain[place.end..].find('\n').map_or(plain.len(), |at| place.end + at + 1);
+        plain.replace_range(start..end, "");
+    }
+    in_style_of(text, &plain)
 }
 
 type Assignment = ((String, String), Range<usize>);

@@ -20,11 +20,9 @@ impl fmt::Display for Error {
                 "no config file at {}; create one with `twmcp import` or `twmcp edit --init`",
                 path.display()
             ),
-            Error::Unresolved(uses) => write!(
-                out,
-                "unresolved variables; set them in the environment or the env_file:\n  {}",
-                uses.join("\n  ")
-            ),
+            Error::Unresolved(uses) => {
+                write!(out, "unresolved variables:\n  {}", uses.join("\n  "))
+            }
             Error::Invalid(message) => out.write_str(message),
         }
     }

@@ -44,7 +44,7 @@ pub fn read_if_present(path: &Path) -> io::Result<Option<String>> {
 pub enum Access {
     /// Mode 0600.
     Private,
-    /// The mode that the file has, or that a new one would get.
+    /// The mode and access list that the file has, or that a new one would get.
     Unchanged,
 }
 
@@ -105,6 +105,7 @@ impl Staged {
             let mut file = builder.make_in(folder, |path| sys::create_new(path, private))?;
             if let Some(old) = existing {
                 sys::copy_owner(file.as_file(), &old);
+                copy_attributes(&destination, file.path(), access);
                 if access == Access::Unchanged
                     && file.as_file().metadata()?.permissions() != old.permissions()
                 {
@@ -153,6 +154,20 @@ fn replaceable(path: &Path) -> io::Result<Option<fs::Metadata>> {
     }
 }
 
+/// Extended attributes, such as a security label or an access list. Not every system has them.
+#[cfg(unix)]
+fn copy_attributes(from: &Path, to: &Path, access: Access) {
+    let names = xattr::list(from).into_iter().flatten();
+    for name in names.filter(|it| access == Access::Unchanged || it != "system.posix_acl_access") {
+        if let Ok(Some(value)) = xattr::get(from, &name) {
+            let _ = xattr::set(to, &name, &value);
+        }
+    }
+}
+
+#[cfg(not(unix))]
+fn copy_attributes(_: &Path, _: &Path, _: Access) {}
+
 fn finish(renamed: Result<File, tempfile::PersistError>, path: &Path) -> io::Result<()> {
     renamed.map_err(|failure| failed("write", path)(failure.error))?;
     // Not every system can sync a folder, and the content is whole either way.
@@ -195,4 +210,24 @@ pub fn failed(action: &str, path: &Path) -> impl Fn(io::Error) -> io::Error {
     move |error| {
         io::Error::new(error.kind(), format!("cannot {action} {}: {error}", path.display()))
     }
+}
+
+/// Moves a folder, if there is one. What is at `to` already is [set aside](set_aside).
+pub fn move_folder(from: &Path, to: &Path) -> io::Result<()> {
+    if from == to || !from.exists() {
+        return Ok(());
+    }
+    set_aside(to)?;
+    fs::rename(from, to).map_err(failed("move", from))
+}
+
+/// Frees a folder's name. Returns its new one, unless it held nothing.
+pub fn set_aside(folder: &Path) -> io::Result<Option<PathBuf>> {
+    if !folder.exists() || fs::remove_dir(folder).is_ok() {
+        return Ok(None);
+    }
+    let mut names = (1..).map(|number| folder.with_added_extension(format!("old{number}")));
+    let free = names.find(|name| !name.exists()).expect("there is no last number");
+    fs::rename(folder, &free).map_err(failed("move", folder))?;
+    Ok(Some(free))
 }

@@ -32,6 +32,12 @@ pub fn state_dir() -> io::Result<PathBuf> {
     own_dir("XDG_STATE_HOME", &[".local", "state"])
 }
 
+/// Where the gateway runs a server that has no project. It may not exist yet.
+pub fn server_dir(name: &str) -> io::Result<PathBuf> {
+    let name: String = form_urlencoded::byte_serialize(name.as_bytes()).collect();
+    Ok(state_dir()?.join("servers").join(name.replace('.', "%2E").replace('*', "%2A")))
+}
+
 /// Holds what can be made again. It may not exist yet.
 pub fn cache_dir() -> io::Result<PathBuf> {
     own_dir("XDG_CACHE_HOME", &[".cache"])

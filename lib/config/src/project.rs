@@ -29,27 +29,76 @@ pub fn is_inside(root: &Path, path: &Path) -> bool {
 
 /// The top of the git work tree that holds `path`.
 pub fn git_root(path: &Path) -> Option<&Path> {
-    path.ancestors().find(|folder| is_work_tree(folder))
+    path.ancestors().find(|folder| has_git(folder))
+}
+
+/// The top of the Jujutsu workspace that holds `path`, unless git has a work tree there too.
+pub fn jujutsu_root(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|folder| is_work_tree(folder)).filter(|top| !has_git(top))
 }
 
 fn is_work_tree(folder: &Path) -> bool {
+    has_git(folder) || folder.join(".jj").is_dir()
+}
+
+fn has_git(folder: &Path) -> bool {
     folder.join(".git").is_file() || folder.join(".git/HEAD").exists()
 }
 
-/// For a folder in a linked worktree, the same folder in the main checkout.
-pub fn main_checkout(folder: &Path) -> Option<PathBuf> {
-    let follow = |file: &Path| {
-        let text = fs::read_to_string(file).ok()?;
-        let target = text.trim().trim_start_matches("gitdir: ");
-        files::real_path(&file.parent()?.join(target)).ok()
-    };
-    let top = git_root(folder)?;
-    let link = top.join(".git");
-    let records = follow(&link)?;
-    // Any download can claim to be a worktree, so the repository must say so too.
-    if follow(&records.join("gitdir"))? != link {
-        return None;
+/// The one path that stands for a project's root in all of its worktrees: the same folder in the
+/// main checkout, or for a bare repository below that. Nothing need exist there.
+pub fn repository(root: &Path) -> PathBuf {
+    match linked_worktree(root) {
+        Some((git_dir, rest)) => joined(&checkout_of(&git_dir).unwrap_or(git_dir), rest),
+        None => root.into(),
     }
-    let main = records.parent()?.parent().filter(|git| git.ends_with(".git"))?.parent()?;
-    Some(main.components().chain(folder.strip_prefix(top).ok()?.components()).collect())
+}
+
+/// For a folder in a linked worktree, the same folder in the main checkout, if there is one.
+pub fn main_checkout(folder: &Path) -> Option<PathBuf> {
+    let (git_dir, rest) = linked_worktree(folder)?;
+    Some(joined(&checkout_of(&git_dir)?, rest))
+}
+
+/// The folder in which git keeps the whole repository, and `folder` from the worktree's top.
+fn linked_worktree(folder: &Path) -> Option<(PathBuf, &Path)> {
+    let top = git_root(folder)?;
+    Some((Worktree::at(top)?.git_dir, folder.strip_prefix(top).ok()?))
+}
+
+/// A linked worktree, by real paths.
+pub struct Worktree {
+    /// The folder in which git keeps the whole repository.
+    pub git_dir: PathBuf,
+    /// The folder in there that vouches for this worktree.
+    pub records: PathBuf,
+}
+
+impl Worktree {
+    /// `top` is a real path.
+    pub fn at(top: &Path) -> Option<Worktree> {
+        let follow = |file: &Path| {
+            // Reading a pipe would never end.
+            let text = fs::read_to_string(Some(file).filter(|file| file.is_file())?).ok()?;
+            let target = text.trim().trim_start_matches("gitdir: ");
+            files::real_path(&file.parent()?.join(target)).ok()
+        };
+        let link = top.join(".git");
+        let records = follow(&link)?;
+        let git_dir = records.parent().filter(|it| it.ends_with("worktrees"))?.parent()?.to_owned();
+        // Any download can claim to be a worktree, so the repository must say so too. The download
+        // may bring records of its own, which count only inside a folder that is git's.
+        let is_confirmed =
+            follow(&records.join("gitdir"))? == link && git_dir.join("HEAD").is_file();
+        is_confirmed.then_some(Worktree { git_dir, records })
+    }
+}
+
+fn checkout_of(git_dir: &Path) -> Option<PathBuf> {
+    git_dir.parent().filter(|_| git_dir.ends_with(".git")).map(PathBuf::from)
+}
+
+/// Unlike `join`, adds no slash for an empty `rest`.
+fn joined(base: &Path, rest: &Path) -> PathBuf {
+    base.components().chain(rest.components()).collect()
 }

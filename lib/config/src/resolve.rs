@@ -1,15 +1,14 @@
 //! From a server as written to one that can be started.
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::command::VariableCommand;
 use crate::dotenv::Dotenv;
 use crate::template::{self, Piece};
+use crate::variable_command::VariableCommand;
 use crate::variables::{Origin, Variables};
 use crate::view::Config;
-use crate::{Connection, Error, Field, Layer, Server, paths, project, secret};
+use crate::{Connection, Error, Field, Layer, Mask, Secrets, Server, paths, project, secret};
 
 impl Config {
     /// One server, ready to start but for [`Server::with_commands_run`]: with `agent`'s overrides
@@ -41,19 +40,11 @@ impl Config {
         Ok(server)
     }
 
-    /// One server with `agent`'s overrides applied, and its values still [templates](template).
-    pub fn unexpanded(&self, name: &str, agent: Option<&str>) -> Result<Server, Error> {
-        self.definition(name)?.server(name, agent).map_err(|lack| {
-            let key = ["overrides", agent.unwrap_or_default()];
-            let place = self.locate(name, if self.has_key(name, &key) { &key } else { &[] });
-            format!("{place}: {lack}").into()
-        })
-    }
-
     /// Fills in the templates of what [`Config::unexpanded`] gave.
     pub fn expand(&self, mut server: Server, agent: Option<&str>) -> Result<Server, Error> {
         let (name, variables) = (server.name.clone(), self.variables_of(&server, agent)?);
-        let mut expansion = Expansion::new(self, &variables);
+        let layer = self.defining_layer(&name).unwrap_or(Layer::User);
+        let mut expansion = Expansion::new(self, layer, &variables);
         let mut fault = None;
         if let Connection::Remote(remote) = &mut server.connection {
             remote.note_header_variables();
@@ -96,13 +87,16 @@ impl Config {
     ) -> Result<Variables<'_>, Error> {
         let mut variables =
             self.variables(self.defining_layer(&server.name).unwrap_or(Layer::User));
+        let settings = self.agents().iter().find(|it| Some(it.name.as_str()) == agent);
+        let secrets = server.secrets_mode.or(settings.and_then(|it| it.secrets)).or(self.secrets());
+        variables.prefers_environment |= secrets == Some(Secrets::Reference);
         if let Connection::Stdio(process) = &server.connection {
             variables.reads_op =
                 Path::new(&process.command).file_stem().is_some_and(|it| it == "op");
         }
         if server.env_file.is_some() {
             match self.env_file(&server.name, agent) {
-                Ok(Some(path)) => variables.files.insert(0, Cow::Owned(Dotenv::open(path)?)),
+                Ok(Some(path)) => variables.own = Some(Dotenv::open(path)?),
                 // Such as `${workspaceFolder}/.env` outside any project. Expanding reports it.
                 Ok(None) | Err(Error::Unresolved(_)) => {}
                 Err(error) => return Err(error),
@@ -115,8 +109,7 @@ impl Config {
     pub fn files(&self) -> Vec<PathBuf> {
         let mut files = self.layer_files();
         for name in self.server_names() {
-            let agents = self.overridden_agents(name).map(Some).chain([None]);
-            files.extend(agents.filter_map(|agent| self.env_file(name, agent).ok()?));
+            files.extend(self.variants(name).filter_map(|agent| self.env_file(name, agent).ok()?));
         }
         files
     }
@@ -126,27 +119,41 @@ impl Config {
         self.unexpanded(name, agent).is_ok_and(|server| server.needs_project())
     }
 
-    /// The secrets of every server and dotenv file in this view, longest first, for masking.
+    /// The secrets of every server and dotenv file in this view. Also what the environment holds
+    /// under a variable's name, even where the config wins, since a child may inherit that.
     pub fn all_secrets(&self) -> Vec<String> {
         let dotenvs = Layer::CHOICES.iter().filter_map(|(_, layer)| self.dotenv_of(*layer));
-        let (stored, paths): (Vec<_>, Vec<_>) =
-            dotenvs.flat_map(|dotenv| dotenv.values.clone()).partition(is_secret);
-        let mut secrets = BTreeSet::from_iter(stored.into_iter().map(|(_, value)| value));
+        let mut stored = Vec::from_iter(dotenvs.flat_map(|dotenv| dotenv.values.clone()));
+        let names = self.variable_names().iter().filter(|name| !secret::is_plain_variable(name));
+        stored.extend(names.filter_map(|name| Some((name.clone(), std::env::var(name).ok()?))));
+        let mut secrets = BTreeSet::new();
         for name in self.server_names() {
-            for agent in self.overridden_agents(name).map(Some).chain([None]) {
-                let server = self.unexpanded(name, agent).and_then(|it| self.expand(it, agent));
-                secrets.extend(server.into_iter().flat_map(|server| server.secrets));
+            for agent in self.variants(name) {
+                let Ok(written) = self.unexpanded(name, agent) else { continue };
+                if written.env_file.is_some()
+                    && let Ok(Variables { own: Some(file), .. }) =
+                        self.variables_of(&written, agent)
+                {
+                    stored.extend(file.values);
+                }
+                secrets.extend(self.expand(written, agent).into_iter().flat_map(|it| it.secrets));
             }
         }
-        secrets.retain(|secret| !paths.iter().any(|(_, path)| path == secret));
-        let mut secrets = Vec::from_iter(secrets);
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        secrets
+        let (stored, paths): (Vec<_>, Vec<_>) = stored.into_iter().partition(is_secret);
+        secrets.extend(stored.into_iter().map(|(_, value)| value));
+        for (_, path) in &paths {
+            secrets.remove(path);
+        }
+        secrets.into_iter().collect()
+    }
+
+    pub fn mask(&self) -> Mask {
+        Mask::new(self.all_secrets())
     }
 
     /// Expands variables and `~` in the file name that stands at `key` of the user's file.
     pub fn expand_path(&self, key: &[&str], path: &str) -> Result<PathBuf, Error> {
-        self.file_name(&self.variables(Layer::User), path, || self.locate_setting(key))
+        self.file_name(Layer::User, path, || self.locate_setting(key))
     }
 
     /// A relative one is beside the config, or for a project's server in the project.
@@ -154,21 +161,22 @@ impl Config {
         let Some(written) = self.unexpanded(name, agent)?.env_file else { return Ok(None) };
         let layer = self.defining_layer(name).unwrap_or(Layer::User);
         let place = || self.locate_value(name, agent, Field::EnvFile, "");
-        let file = self.file_name(&self.variables(layer), &written, place)?;
+        let file = self.file_name(layer, &written, place)?;
         if self.leaves_project(name, &file) {
             return Err(format!("{}: {}", place(), project::OUTSIDE).into());
         }
-        let root = self.project().filter(|_| layer != Layer::User);
+        let root = self.defining_project(name);
         Ok(Some(std::path::absolute(root.or(self.path().parent()).unwrap_or(&file).join(&file))?))
     }
 
     fn file_name(
         &self,
-        variables: &Variables,
+        layer: Layer,
         template: &str,
         place: impl Fn() -> String,
     ) -> Result<PathBuf, Error> {
-        let mut expansion = Expansion::new(self, variables);
+        let variables = self.variables(layer);
+        let mut expansion = Expansion::new(self, layer, &variables);
         let path = expansion.expand(template, &place)?;
         let path = path.ok_or(Error::Unresolved(expansion.unresolved))?;
         if path.is_empty() || path.ends_with(std::path::is_separator) || path.contains('\0') {
@@ -198,7 +206,7 @@ impl Config {
     }
 }
 
-/// Whatever a dotenv file holds may be a secret, unless it is a path.
+/// Whatever a variable holds may be a secret, unless it is a path.
 fn is_secret((name, value): &(String, String)) -> bool {
     let is_path = ["/", "~/", "./"].iter().any(|start| value.starts_with(start));
     !value.is_empty() && (!is_path || secret::is_credential_name(name))
@@ -207,6 +215,7 @@ fn is_secret((name, value): &(String, String)) -> bool {
 /// Expands templates, and keeps what it learns on the way.
 struct Expansion<'a> {
     config: &'a Config,
+    layer: Layer,
     variables: &'a Variables<'a>,
     secrets: Vec<String>,
     commands: Vec<VariableCommand>,
@@ -214,9 +223,9 @@ struct Expansion<'a> {
 }
 
 impl<'a> Expansion<'a> {
-    fn new(config: &'a Config, variables: &'a Variables) -> Self {
+    fn new(config: &'a Config, layer: Layer, variables: &'a Variables) -> Self {
         let (secrets, commands, unresolved) = Default::default();
-        Expansion { config, variables, secrets, commands, unresolved }
+        Expansion { config, layer, variables, secrets, commands, unresolved }
     }
 
     /// `None` if a variable is not set.
@@ -235,7 +244,6 @@ impl<'a> Expansion<'a> {
                 self.remember(name, value, origin);
                 continue;
             }
-            self.config.check_dotenv()?;
             match default {
                 Some(default) if default.contains("${") => {
                     return Err(format!("{}: variables do not nest", place()).into());
@@ -244,10 +252,29 @@ impl<'a> Expansion<'a> {
                 None if name == template::FOLDER => {
                     self.unresolved.push(format!("{}: {name} is set only in a project", place()));
                 }
-                None => self.unresolved.push(format!("{}: {name} is not set", place())),
+                None => self.unresolved.push(format!("{}: {}", place(), self.advice(name))),
             }
         }
         Ok((self.unresolved.len() == unresolved_before).then_some(expanded))
+    }
+
+    /// A project's variable belongs in that project's file, and the reader may be anywhere.
+    fn advice(&self, name: &str) -> String {
+        let command = self.config.command_to_set(self.layer, name);
+        if let Some(root) = self.config.project().filter(|_| self.layer != Layer::User) {
+            let or = match self.variables.is_withheld(name) {
+                true => ", or `twmcp trust` there, since its trust does not cover your general one",
+                false => "",
+            };
+            let root = root.display();
+            return format!("{name} is not set for this project; run `{command}` in {root}{or}");
+        }
+        match self.variables.general.filter(|it| !it.exists) {
+            Some(Dotenv { path, .. }) => {
+                format!("{name} is not set, and {} does not exist; run `{command}`", path.display())
+            }
+            None => format!("{name} is not set; run `{command}`"),
+        }
     }
 
     fn remember(&mut self, name: &str, value: String, origin: Origin) {

@@ -12,7 +12,7 @@ pub fn random_token() -> String {
 
 /// A credential inside a value.
 #[derive(Debug, PartialEq)]
-pub struct Found<'a> {
+pub struct Credential<'a> {
     /// What the text calls it.
     pub name: &'a str,
     pub range: Range<usize>,
@@ -81,6 +81,19 @@ pub fn is_credential_name(name: &str) -> bool {
         && words.any(|word| WORDS.contains(&word) || ENDINGS.iter().any(|end| word.ends_with(end)))
 }
 
+/// Whether a name such as `API_KEY` says what a credential is, and not whose.
+pub fn is_bare_name(name: &str) -> bool {
+    #[rustfmt::skip]
+    const GENERIC: &[&str] = &[
+        "ACCESS", "ACCOUNT", "ADMIN", "API", "APIKEY", "APITOKEN", "APP", "AUTH", "AUTHORIZATION",
+        "BEARER", "BOT", "CLIENT", "COOKIE", "CREDENTIAL", "CREDENTIALS", "CREDS", "DATABASE", "DB",
+        "DSN", "ID", "JWT", "KEY", "MCP", "OAUTH", "PASS", "PASSPHRASE", "PASSWD", "PASSWORD", "PAT",
+        "PERSONAL", "PRIVATE", "PW", "REFRESH", "SECRET", "SERVER", "SERVICE", "SESSION", "TOKEN",
+        "URI", "URL", "USER", "X",
+    ];
+    name.split(['_', '-']).all(|word| GENERIC.iter().any(|it| it.eq_ignore_ascii_case(word)))
+}
+
 /// The label that `arg` gives to the argument after it: `--token` does, `--token=x` does not.
 pub fn flag_label(arg: &str) -> &str {
     let takes_value = arg.starts_with('-') && !arg.contains('=') && !arg.starts_with("--no-");
@@ -88,7 +101,7 @@ pub fn flag_label(arg: &str) -> &str {
 }
 
 /// The credentials in `value`, in order. `label` is the name or flag that it stands under.
-pub fn find<'a>(label: &'a str, value: &'a str) -> Vec<Found<'a>> {
+pub fn find<'a>(label: &'a str, value: &'a str) -> Vec<Credential<'a>> {
     let is_next_flag = label.starts_with('-') && value.starts_with("--");
     if !is_next_flag && !label.is_empty() && is_credential_name(label) {
         return credential(label, value, 0..value.len()).into_iter().collect();
@@ -110,7 +123,7 @@ pub fn find<'a>(label: &'a str, value: &'a str) -> Vec<Found<'a>> {
 
 /// The credentials, and whatever else looks generated, such as a key in a URL's path. For uses
 /// where a false alarm costs little.
-pub fn suspect<'a>(label: &'a str, value: &'a str) -> Vec<Found<'a>> {
+pub fn suspect<'a>(label: &'a str, value: &'a str) -> Vec<Credential<'a>> {
     let is_random = |text: &str| {
         text.split(|c: char| !c.is_ascii_alphanumeric()).any(|run| {
             run.len() >= 20
@@ -132,7 +145,7 @@ pub fn suspect<'a>(label: &'a str, value: &'a str) -> Vec<Found<'a>> {
             .bytes()
             .all(|byte| is_word_byte(byte) || b"+/".contains(&byte))
     {
-        return vec![Found { name, range: 0..value.len() }];
+        return vec![Credential { name, range: 0..value.len() }];
     }
     let (named, mut start) = (found.len(), 0);
     for word in value.as_bytes().split(|&byte| !is_word_byte(byte)) {
@@ -141,7 +154,7 @@ pub fn suspect<'a>(label: &'a str, value: &'a str) -> Vec<Found<'a>> {
         let after = found[..named].partition_point(|it| it.range.end <= range.start);
         let is_free = found[..named].get(after).is_none_or(|it| it.range.start >= range.end);
         if is_free && value.get(range.clone()).is_some_and(is_random) {
-            found.push(Found { name: "key", range });
+            found.push(Credential { name: "key", range });
         }
     }
     found.sort_by_cached_key(|it| it.range.start);
@@ -149,7 +162,7 @@ pub fn suspect<'a>(label: &'a str, value: &'a str) -> Vec<Found<'a>> {
 }
 
 /// The credential that the word at `word` is, or introduces.
-fn starting_at(text: &str, word: Range<usize>, is_script: bool) -> Option<Found<'_>> {
+fn starting_at(text: &str, word: Range<usize>, is_script: bool) -> Option<Credential<'_>> {
     const ISSUED: &[&str] = &[
         "ghp_",
         "gho_",
@@ -176,7 +189,7 @@ fn starting_at(text: &str, word: Range<usize>, is_script: bool) -> Option<Found<
         start..text[start..].find(ends).map_or(text.len(), |length| start + length)
     };
     if name.len() >= 20 && ISSUED.iter().any(|prefix| name.starts_with(prefix)) {
-        return Some(Found { name: "token", range: word });
+        return Some(Credential { name: "token", range: word });
     }
     if rest.starts_with("://") {
         let start = word.end + 3;
@@ -269,7 +282,7 @@ fn string_length(text: &str, escapes: usize) -> usize {
     text.len()
 }
 
-fn credential<'a>(name: &'a str, text: &str, mut range: Range<usize>) -> Option<Found<'a>> {
+fn credential<'a>(name: &'a str, text: &str, mut range: Range<usize>) -> Option<Credential<'a>> {
     if let Some((scheme, _)) = text[range.clone()].split_once(' ')
         && ["bearer", "basic", "token"].iter().any(|known| scheme.eq_ignore_ascii_case(known))
     {
@@ -280,7 +293,7 @@ fn credential<'a>(name: &'a str, text: &str, mut range: Range<usize>) -> Option<
     let rest = &text[range.start..];
     let is_pointer = rest.starts_with("op://") || rest.starts_with("$(") && rest.contains(' ');
     (!is_pointer && !["", "true", "false", "none", "0", "1"].iter().any(is_setting))
-        .then_some(Found { name, range })
+        .then_some(Credential { name, range })
 }
 
 fn is_word_byte(byte: u8) -> bool {

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use crate::command::VariableCommand;
-use crate::{Error, Grant, Secrets, Via, secret, template};
+use crate::text::pattern;
+use crate::variable_command::VariableCommand;
+use crate::{Auth, Error, Sandbox, Secrets, Via, secret, template};
 
 /// Its `Debug` form shows secrets: keep it out of logs.
 #[derive(Debug, Clone, PartialEq)]
@@ -31,6 +32,11 @@ pub struct Server {
     pub env_file: Option<String>,
     /// Whether it is a program for the agents on the Windows side of WSL.
     pub windows: bool,
+    /// Whether its package may be locked.
+    pub lock: bool,
+    pub install_scripts: bool,
+    /// Only a local program has one. Resolving expands `~` and variables in its paths.
+    pub sandbox: Option<Sandbox>,
     /// Variables that have no value until [`Server::with_commands_run`].
     pub commands: Vec<VariableCommand>,
     /// The secret values among the fields above, longest first, for masking.
@@ -67,6 +73,8 @@ pub struct Remote {
     /// Prints more headers, as a JSON object. Empty for none.
     pub headers_command: Vec<String>,
     pub auth: Option<Auth>,
+    /// Whether it is this machine's `wmcp-http`, as `--gateway` names it.
+    pub is_gateway: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Default)]
@@ -74,33 +82,6 @@ pub enum Transport {
     #[default]
     Http,
     Sse,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum Auth {
-    Aws(Aws),
-    OAuth(OAuth),
-}
-
-#[derive(Debug, Clone, PartialEq, Default)]
-pub struct Aws {
-    pub service: String,
-    pub region: Option<String>,
-    pub profile: Option<String>,
-}
-
-#[derive(Debug, Clone, PartialEq, Default)]
-pub struct OAuth {
-    pub client_id: Option<String>,
-    pub client_secret: Option<String>,
-    pub client_metadata_url: Option<String>,
-    pub scopes: Vec<String>,
-    pub callback_port: Option<u16>,
-    pub redirect_uri: Option<String>,
-    pub issuer: Option<String>,
-    /// Parameters to add or replace; one without a value is dropped.
-    pub params: Vec<(String, Option<String>)>,
-    pub grant: Grant,
 }
 
 /// Where in a server a value stands.
@@ -116,6 +97,8 @@ pub enum Field {
     Tool,
     HeadersCommand,
     EnvFile,
+    /// A granted path.
+    Sandbox,
 }
 
 impl Field {
@@ -132,12 +115,13 @@ impl Field {
             Field::Tool => "tools",
             Field::HeadersCommand => "headers_command",
             Field::EnvFile => "env_file",
+            Field::Sandbox => "sandbox",
         }
     }
 
     /// Whether a leading `~` is the home folder.
     pub fn is_path(self) -> bool {
-        matches!(self, Field::Command | Field::Cwd | Field::EnvFile)
+        matches!(self, Field::Command | Field::Cwd | Field::EnvFile | Field::Sandbox)
     }
 
     /// Why no program or request could carry this value.
@@ -150,6 +134,7 @@ impl Field {
         match self {
             _ if value.contains('\0') => Some("holds a NUL character"),
             Field::Command if value.trim().is_empty() => Some("is empty"),
+            Field::Sandbox if value.is_empty() => Some("has an empty path"),
             Field::Env if label.is_empty() || label.contains(['=', '\0']) => {
                 Some("has an invalid variable name")
             }
@@ -207,6 +192,9 @@ impl Server {
             secrets_mode: None,
             env_file: None,
             windows: false,
+            lock: true,
+            install_scripts: false,
+            sandbox: None,
             commands: Vec::new(),
             secrets: Vec::new(),
         }
@@ -221,9 +209,24 @@ impl Server {
         self.tool_filter().is_some() || !self.deny_tools.is_empty()
     }
 
+    /// Whether a list has a pattern. Agents' own filters take none, or not as we do.
+    pub fn filters_by_pattern(&self) -> bool {
+        let mut items = self.tool_filter().into_iter().flatten().chain(&self.deny_tools);
+        items.any(|item| pattern::is_pattern(item))
+    }
+
     pub fn allows_tool(&self, name: &str) -> bool {
-        let names = |tools: &[String]| tools.iter().any(|tool| tool == name || tool == "*");
-        self.listed_tools.as_deref().is_none_or(names) && !names(&self.deny_tools)
+        let is_listed = |tools: &[String]| tools.iter().any(|it| pattern::matches(it, name));
+        self.tool_filter().is_none_or(is_listed) && !self.denies_tool(name)
+    }
+
+    /// An item may come from an agent's rule, which has `_` where the tool has another mark.
+    pub fn denies_tool(&self, name: &str) -> bool {
+        let spelled =
+            |kept: &str| name.replace(|c: char| !c.is_alphanumeric() && !kept.contains(c), "_");
+        self.deny_tools.iter().any(|item| {
+            [name, &spelled("*-"), &spelled("*")].iter().any(|name| pattern::matches(item, name))
+        })
     }
 
     /// The variables that its templates refer to, each once.
@@ -259,7 +262,7 @@ impl Server {
         let mut server = self.clone();
         let mut values = Vec::new();
         for command in std::mem::take(&mut server.commands) {
-            values.push((command.placeholder(), command.run()?));
+            values.push((command.placeholder(), command.value_for(&self.name)?));
         }
         let mut flaws = Vec::new();
         server.each_value(|field, label, text| {
@@ -329,6 +332,9 @@ impl Server {
         }
         if let Some(file) = &mut self.env_file {
             visit(Field::EnvFile, "", file);
+        }
+        if let Some(Sandbox { read, write, .. }) = &mut self.sandbox {
+            read.iter_mut().chain(write).for_each(|path| visit(Field::Sandbox, "", path));
         }
     }
 }

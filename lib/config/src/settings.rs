@@ -4,20 +4,29 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::json;
 
-use crate::Error;
-use crate::source::Node;
+use crate::keys::{self, FLAG, Form, TEXT, Table, table};
+
+pub trait Choice: Sized {
+    const FORM: Form<Self>;
+}
 
 /// An enum whose values are words in the config and on the command line.
 macro_rules! words {
     ($(#[$doc:meta])* $name:ident { $($variant:ident = $word:literal),+ }) => {
         $(#[$doc])*
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum $name { $($variant),+ }
 
         impl $name {
             pub const WORDS: &[&str] = &[$($word),+];
             pub const CHOICES: &[(&str, Self)] = &[$(($word, Self::$variant)),+];
+        }
+
+        impl Choice for $name {
+            const FORM: Form<Self> =
+                Form { read: |it| it.choice(Self::CHOICES), schema: || json!({"enum": Self::WORDS}) };
         }
 
         impl FromStr for $name {
@@ -53,7 +62,7 @@ macro_rules! words {
 
 words! {
     /// The route by which an agent reaches a server.
-    Via { Direct = "direct", Stdio = "stdio", Http = "http", Hub = "hub" }
+    Via { Auto = "auto", Direct = "direct", Stdio = "stdio", Http = "http", Hub = "hub" }
 }
 words! {
     /// Whether an agent's file gets the values of variables, or its own references to them.
@@ -80,38 +89,35 @@ words! {
     }
 }
 
-#[derive(Debug, Clone, Default)]
-pub struct AgentSettings {
-    pub name: String,
-    /// As written: see [`Config::expand_path`](crate::Config::expand_path).
-    pub config_path: Option<String>,
-    pub like: Option<String>,
-    pub enabled: Option<bool>,
-    pub via: Option<Via>,
-    pub secrets: Option<Secrets>,
-    pub scope: Option<Scope>,
-    pub expose: Option<Expose>,
+table! {
+    #[derive(Debug, Clone)]
+    pub struct AgentSettings {
+        /// The one file to write. It may hold `~` and variables.
+        config_path: Option<String> = TEXT,
+        /// A known agent whose format a new one has.
+        like: Option<String> = TEXT,
+        /// With false it is not part of --all.
+        enabled: Option<bool> = FLAG,
+        /// How it reaches servers.
+        via: Option<Via> = Via::FORM,
+        /// Write variables' values, or references to them.
+        secrets: Option<Secrets> = Secrets::FORM,
+        /// Which of its files gets [servers].
+        scope: Option<Scope> = Scope::FORM,
+        /// How the hub shows it its tools.
+        expose: Option<Expose> = Expose::FORM,
+    }
+    with name: String
 }
 
-const KEYS: &[&str] = &["config_path", "like", "enabled", "via", "secrets", "scope", "expose"];
-
 impl AgentSettings {
-    pub(crate) fn read(table: &Node) -> Result<Self, Error> {
-        let mut agent = AgentSettings { name: table.key.into(), ..Default::default() };
-        for node in table.children()? {
-            match node.key {
-                "config_path" => agent.config_path = Some(node.string()?),
-                "like" => agent.like = Some(node.string()?),
-                "enabled" => agent.enabled = Some(node.flag()?),
-                "via" => agent.via = Some(node.choice(Via::CHOICES)?),
-                "secrets" => agent.secrets = Some(node.choice(Secrets::CHOICES)?),
-                "scope" => agent.scope = Some(node.choice(Scope::CHOICES)?),
-                "expose" => agent.expose = Some(node.choice(Expose::CHOICES)?),
-                _ => return Err(node.unknown_key(KEYS)),
-            }
-        }
-        Ok(agent)
-    }
+    pub(crate) const ALL: Form<Vec<AgentSettings>> = Form {
+        read: |table| {
+            let agents = keys::each(table, AgentSettings::read)?.into_iter();
+            Ok(agents.map(|(name, agent)| AgentSettings { name, ..agent }).collect())
+        },
+        schema: || keys::map(AgentSettings::schema()),
+    };
 }
 
 #[expect(clippy::derivable_impls, reason = "the macro takes no attribute for a variant")]

@@ -9,6 +9,8 @@ use std::time::Duration;
 use toml::de::{DeTable, DeValue};
 
 use crate::Error;
+use crate::definition::Fields;
+use crate::keys::Table;
 
 pub struct Source {
     pub path: PathBuf,
@@ -28,9 +30,19 @@ impl Source {
         let table = DeTable::parse(&self.text).map_err(|error| {
             let line = line_of(&self.text, error.span().map_or(0, |span| span.start));
             let path = self.path.display();
-            Error::Invalid(format!("{path}:{line}: invalid TOML: {}", error.message()))
+            let hint = self.text.lines().nth(line - 1).map_or("", pasted_character);
+            Error::Invalid(format!("{path}:{line}: invalid TOML: {}{hint}", error.message()))
         })?;
         Ok(DeValue::Table(table.into_inner()))
+    }
+
+    /// Whether the text has `word`, other than as part of a longer name.
+    pub fn mentions(&self, word: &str) -> bool {
+        let continues = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
+        self.text.match_indices(word).any(|(at, _)| {
+            !self.text[..at].ends_with(continues)
+                && !self.text[at + word.len()..].starts_with(continues)
+        })
     }
 
     pub fn contains(&self, key: &[&str]) -> bool {
@@ -43,7 +55,7 @@ impl Source {
         format!("{}:{}: {}", self.path.display(), line.unwrap_or(1), key.join("."))
     }
 
-    fn line(&self, key: &[&str]) -> Option<usize> {
+    pub fn line(&self, key: &[&str]) -> Option<usize> {
         let lines = self.lines.get_or_init(|| {
             let ends: Vec<usize> = self.text.match_indices('\n').map(|(at, _)| at).collect();
             let (root, mut lines) = (self.parse().ok(), HashMap::new());
@@ -64,6 +76,17 @@ impl Source {
     }
 }
 
+/// Names a character that comes from a web page, and that an editor shows as an ordinary one.
+fn pasted_character(line: &str) -> &'static str {
+    let name = |c| match c {
+        '\u{a0}' | '\u{202f}' => Some("; the line has a no-break space"),
+        '\u{200b}' | '\u{feff}' => Some("; the line has an invisible character"),
+        '“' | '”' | '‘' | '’' => Some("; the line has curly quotes"),
+        _ => None,
+    };
+    line.chars().find_map(name).unwrap_or_default()
+}
+
 /// A value that knows where it stands, so that a wrong one can say so.
 #[derive(Clone, Copy)]
 pub struct Node<'a> {
@@ -79,14 +102,23 @@ impl<'a> Node<'a> {
     }
 
     pub fn error(&self, message: impl Display) -> Error {
+        Error::Invalid(format!("{}: {message}", self.source.locate(&self.path())))
+    }
+
+    fn path(&self) -> Vec<&str> {
         let nodes = std::iter::successors(Some(self), |node| node.parent);
         let mut key: Vec<_> = nodes.map(|node| node.key).collect();
         key.pop();
         key.reverse();
-        Error::Invalid(format!("{}: {message}", self.source.locate(&key)))
+        key
     }
 
     pub fn unknown_key(&self, known: &[&str]) -> Error {
+        // A line that is appended to a server lands in its last sub-table.
+        let is_below_server = self.path().iter().rev().skip(3).any(|key| *key == "servers");
+        if is_below_server && Fields::keys().iter().any(|key| key.name == self.key) {
+            return self.error("unknown key here; it belongs in the server's own table");
+        }
         match did_you_mean(self.key, known.iter().copied()).as_str() {
             "" => self.error(format_args!("unknown key; expected one of: {}", known.join(", "))),
             hint => self.error(format_args!("unknown key{hint}")),
@@ -105,6 +137,14 @@ impl<'a> Node<'a> {
             key: key.get_ref(),
             value: value.get_ref(),
         }))
+    }
+
+    pub fn file(&self) -> &Path {
+        &self.source.path
+    }
+
+    pub fn is_false(&self) -> bool {
+        self.value.as_bool() == Some(false)
     }
 
     pub fn flag(&self) -> Result<bool, Error> {
@@ -148,8 +188,18 @@ impl<'a> Node<'a> {
         items.iter().map(|item| Node { value: item.get_ref(), ..*self }.word()).collect()
     }
 
-    pub fn pairs(&'a self) -> Result<Vec<(String, String)>, Error> {
-        self.children()?.map(|child| Ok((child.key.to_owned(), child.word()?))).collect()
+    /// Whole days, or a text such as "12h" or "2 weeks".
+    pub fn age(&self) -> Result<Duration, Error> {
+        const DAY: u64 = 24 * 60 * 60;
+        const UNITS: [(&str, u64); 5] =
+            [("days", DAY), ("weeks", 7 * DAY), ("hours", 3600), ("minutes", 60), ("seconds", 1)];
+        let wrong = || self.error("expected whole days, or a text such as \"12h\" or \"2w\"");
+        let text = self.word().map_err(|_| wrong())?.to_ascii_lowercase();
+        let unit = text.trim().trim_start_matches(|c: char| c.is_ascii_digit());
+        let count = text.trim().strip_suffix(unit).and_then(|digits| digits.parse::<u32>().ok());
+        let seconds = UNITS.iter().find(|(name, _)| name.starts_with(unit.trim_start()));
+        let (count, (_, seconds)) = count.zip(seconds).ok_or_else(wrong)?;
+        Ok(Duration::from_secs(u64::from(count) * seconds))
     }
 
     pub fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T, Error> {

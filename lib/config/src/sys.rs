@@ -1,6 +1,55 @@
-//! File modes and owners. Windows has neither: there a file takes its folder's access list.
+//! File modes, owners and process groups. Windows has none of them: there a file takes its folder's
+//! access list.
 
 pub use os::*;
+
+/// Only for a program's first lines, while it has one thread.
+#[allow(unsafe_code)]
+pub fn set_variable_at_start(name: &str, value: &std::ffi::OsStr) {
+    // SAFETY: there is no other thread yet to read the environment.
+    unsafe { std::env::set_var(name, value) };
+}
+
+/// Has Linux kill a process or its group when this is dropped, as it is however we end.
+pub struct KillOnClose(
+    /// Closing one end of a pipe signals the owner of the other, so either may be closed first.
+    #[cfg(target_os = "linux")]
+    [std::os::fd::OwnedFd; 2],
+);
+
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+impl KillOnClose {
+    pub fn new(id: u32, whole_group: bool) -> std::io::Result<KillOnClose> {
+        const F_SETSIG: libc::c_int = 10;
+        let (reader, writer) = std::io::pipe()?;
+        let guard = KillOnClose([reader.into(), writer.into()]);
+        guard.set(libc::F_SETOWN, if whole_group { -id.cast_signed() } else { id.cast_signed() });
+        guard.set(F_SETSIG, libc::SIGKILL);
+        guard.set(libc::F_SETFL, libc::O_ASYNC);
+        Ok(guard)
+    }
+
+    pub fn disarm(self) {
+        self.set(libc::F_SETFL, 0);
+    }
+
+    fn set(&self, setting: libc::c_int, value: libc::c_int) {
+        for end in &self.0 {
+            // SAFETY: the descriptor is open, and no setting of ours takes a pointer.
+            unsafe { libc::fcntl(std::os::fd::AsRawFd::as_raw_fd(end), setting, value) };
+        }
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+impl KillOnClose {
+    pub fn new(_id: u32, _whole_group: bool) -> std::io::Result<KillOnClose> {
+        Ok(KillOnClose())
+    }
+
+    pub fn disarm(self) {}
+}
 
 #[cfg(unix)]
 mod os {
@@ -10,6 +59,11 @@ mod os {
     use std::io;
     use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
     use std::path::Path;
+
+    /// Gives the child a process group, so that its own children can be stopped with it.
+    pub fn in_own_group(command: &mut std::process::Command) {
+        std::os::unix::process::CommandExt::process_group(command, 0);
+    }
 
     pub fn create_new(path: &Path, private: bool) -> io::Result<File> {
         File::options()
@@ -63,6 +117,8 @@ mod os {
         let plain = real.to_str().and_then(|text| text.strip_prefix(r"\\?\"));
         Ok(plain.filter(|rest| rest.get(1..2) == Some(":")).map_or(real.clone(), PathBuf::from))
     }
+
+    pub fn in_own_group(_: &mut std::process::Command) {}
 
     pub fn create_new(path: &Path, _private: bool) -> io::Result<File> {
         File::create_new(path)

@@ -1,5 +1,7 @@
 //! Small spellings that several crates need.
 
+pub mod pattern;
+
 /// In lower case.
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
@@ -14,6 +16,11 @@ pub fn shell_word(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
 }
 
+/// Without a byte order mark, and with `\n` for every kind of line end.
+pub fn with_plain_lines(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
+}
+
 /// `plain`, which has no byte order mark and no CRLF, with those of `original`.
 pub fn in_style_of(original: &str, plain: &str) -> String {
     let bom = if original.starts_with('\u{feff}') { "\u{feff}" } else { "" };
@@ -23,9 +30,15 @@ pub fn in_style_of(original: &str, plain: &str) -> String {
 
 /// The names that `typed` may be a misspelling of, the likeliest first.
 pub fn nearest_names<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
-    let typed = typed.to_lowercase();
-    let score = |name: &'a str| (strsim::jaro_winkler(&typed, &name.to_lowercase()), name);
-    let mut near: Vec<_> = names.into_iter().map(score).filter(|(score, _)| *score > 0.8).collect();
-    near.sort_by(|a, b| b.0.total_cmp(&a.0));
-    near.into_iter().map(|(_, name)| name).collect()
+    let mut near = Vec::from_iter(names.into_iter().filter(|name| likeness(typed, name) > 0.8));
+    sort_nearest_first(typed, &mut near);
+    near
+}
+
+pub fn sort_nearest_first(typed: &str, names: &mut [&str]) {
+    names.sort_by(|a, b| likeness(typed, b).total_cmp(&likeness(typed, a)));
+}
+
+fn likeness(a: &str, b: &str) -> f64 {
+    strsim::jaro_winkler(&a.to_lowercase(), &b.to_lowercase())
 }

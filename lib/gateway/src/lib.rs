@@ -1,54 +1,38 @@
 //! The way from a name and a client to a `Server`. Knows nothing of transports.
 //!
-//! The `gateway` asks the `registry`, which looks the name up in a `view` of the config and fills the
-//! client's `slot` with an `instance`: its own or a shared one, as `sharing` says.
+//! The `gateway` asks the `registry`, which looks the name up in `definitions`, decides in `clients`
+//! whether the client gets a process of its own or a shared one, has `launch` make it, and wraps it in
+//! `layers`.
 
-mod address;
 mod auth;
-mod bridge;
 pub mod catalog;
-mod definition;
-mod entry;
-mod environment;
-mod filter;
-mod found;
+mod clients;
+mod definitions;
 mod gateway;
-pub mod hub;
-mod instance;
-mod launcher;
-mod lifetime;
-mod lists;
-mod memory;
-mod meter;
-mod metrics;
-mod overview;
-mod passes;
-mod paused;
+pub mod history;
+mod launch;
+mod layers;
+pub mod lists;
 mod registry;
-mod route;
-mod sharing;
-mod slot;
-mod unavailable;
+mod status;
+mod users;
 mod variables;
-mod view;
-mod views;
-mod watch;
 
-pub use address::{Address, config_here};
 pub use auth::Login;
-pub use bridge::Bridge;
 pub use builtins::Settings;
-pub use entry::{Entry, Process};
-pub use found::Found;
+pub use clients::endpoint::{Caller, ClientKind, Endpoint, Refusal};
+pub use definitions::address::{Address, config_here};
+pub use definitions::configs::no_config;
+pub use definitions::resolved::Resolved;
+pub use definitions::snapshot::Key;
 pub use gateway::Gateway;
-pub use launcher::Launched;
+pub use launch::Launched;
+pub use layers::log::log_every_call;
+pub use layers::log::outcome::of as outcome_of;
+pub use layers::wrap_undefined;
 pub use lists::all_tools;
-pub use meter::{Ending, log_every_call};
-pub use metrics::Metrics;
-pub use overview::Overview;
-pub use passes::Passes;
 pub use registry::Registry;
-pub use route::{Caller, ClientKind, Refusal, Route};
+pub use status::metrics::Metrics;
+pub use status::overview::Overview;
+pub use status::tickets::Tickets;
 pub use variables::Variables;
-pub use view::Key;
-pub use views::no_config;

@@ -1,6 +1,6 @@
 //! The four lists that a server can be asked for.
 
-use mcp::{Context, Description, Error, Raw, Request, Server, method, page};
+use mcp::{Context, Description, Error, Request, Server, method, page};
 
 pub struct List {
     pub method: &'static str,
@@ -45,10 +45,10 @@ pub fn all_tools(
     description: &Description,
     request: Request,
     context: &Context,
-) -> Result<Vec<Raw>, Error> {
-    match page::all_from(server, request, TOOLS.key, context) {
+) -> Result<page::Whole, Error> {
+    match page::whole(server, request, TOOLS.key, context) {
         Err(error) if !TOOLS.is_declared(description) && error.code != Error::UNAVAILABLE => {
-            Ok(Vec::new())
+            Ok(page::Whole::default())
         }
         listed => listed,
     }

@@ -1,53 +1,51 @@
 //! Gives each client the server of a name, and keeps that in step with the config.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 
 use config::Config;
 use mcp::sync::Lock;
-use mcp::{Context, Error, Events, Server, log};
+use mcp::{Context, Error, Events, Presence, Server, log};
 
-use crate::entry::Entry;
-use crate::filter;
-use crate::instance::{Instance, Instances};
-use crate::launcher::{Launcher, Role};
-use crate::meter::{Counts, Meter};
-use crate::route::{Caller, ClientKind, Refusal, Route};
-use crate::sharing::{self, Sharing};
-use crate::slot::{Assignment, Slot};
-use crate::unavailable::Unavailable;
-use crate::view::{Key, Known, View};
-use crate::views::{ConfigFault, Views};
+use crate::clients::endpoint::{Caller, ClientKind, Endpoint, Refusal};
+use crate::clients::instance::{Instance, Instances};
+use crate::clients::sharing::{self, Sharing};
+use crate::clients::slot::{Assignment, Audience, Slot};
+use crate::clients::unavailable::Unavailable;
+use crate::definitions::configs::{ConfigFault, Configs};
+use crate::definitions::snapshot::{Key, Lookup, Snapshot};
+use crate::history;
+use crate::launch::{Launcher, Requester, Role};
+use crate::layers;
+use crate::status::live::LiveCalls;
+use crate::status::server::ServerStatus;
+use crate::users::living;
 
 pub struct Registry {
-    pub(crate) views: Views,
+    pub(crate) configs: Configs,
     instances: Instances,
-    meters: Mutex<BTreeMap<Key, Arc<Meter>>>,
+    live_calls: Mutex<BTreeMap<Key, Arc<LiveCalls>>>,
     /// Held while one is added or all are reassigned, so that none misses an edit.
     slots: Mutex<Vec<Weak<Slot>>>,
     edits: Events,
 }
 
 impl Registry {
-    pub(crate) fn new(launcher: Launcher, views: Views) -> Registry {
-        let (meters, slots, edits) = Default::default();
-        Registry { views, instances: Instances::new(launcher), meters, slots, edits }
+    pub(crate) fn new(launcher: Launcher, configs: Configs) -> Registry {
+        history::follow(&configs.user().config);
+        let (live_calls, slots, edits) = Default::default();
+        Registry { configs, instances: Instances::new(launcher), live_calls, slots, edits }
     }
 
     /// The config as it is now, with the layers of this folder's project.
     pub fn config(&self, project: Option<&Path>) -> Result<Arc<Config>, Refusal> {
-        Ok(self.views.of(project)?.config.clone())
+        Ok(self.configs.of(project)?.config.clone())
     }
 
     /// The files that are not in use as they are now.
     pub fn config_faults(&self) -> Vec<ConfigFault> {
-        self.views.faults.locked().clone()
-    }
-
-    /// Of all servers, with those that have left the config.
-    pub(crate) fn counts(&self) -> Counts {
-        self.meters.locked().values().map(|meter| meter.counts()).sum()
+        self.configs.faults()
     }
 
     /// Announces each time that the config has been read again.
@@ -55,27 +53,44 @@ impl Registry {
         &self.edits
     }
 
+    /// A hub's member. It follows edits by itself, and then announces all its lists.
+    pub fn server(&self, endpoint: &Endpoint, caller: &Caller) -> Result<Arc<dyn Server>, Refusal> {
+        self.slot(endpoint, caller, Audience::Hub)
+    }
+
     /// The server for one more client. It starts at its first call, and stops when it is dropped.
-    pub fn server(&self, route: &Route, caller: &Caller) -> Result<Arc<dyn Server>, Refusal> {
+    pub(crate) fn slot(
+        &self,
+        endpoint: &Endpoint,
+        caller: &Caller,
+        audience: Audience,
+    ) -> Result<Arc<dyn Server>, Refusal> {
         // Reading a project's files need not hold up the other clients.
-        self.views.of(route.project.as_deref())?;
+        self.configs.of(endpoint.project.as_deref())?;
         let mut slots = self.slots.locked();
-        let assignment = self.assign(route, caller, None)?;
-        let slot = Arc::new(Slot::new(route.clone(), caller.clone(), assignment));
+        let assignment = self.assign(endpoint, caller, None)?;
+        let slot = Arc::new(Slot::new(endpoint.clone(), caller.clone(), audience, assignment));
         slots.push(Arc::downgrade(&slot));
         Ok(slot)
     }
 
     /// Whether such a client is served now. It may wait to learn whether a remote is stateless.
-    pub(crate) fn check(&self, route: &Route, kind: &ClientKind) -> Result<(), Refusal> {
-        let (_, known) = self.find(route)?;
-        let Ok(definition) = &known.definition else { return Ok(()) };
+    pub(crate) fn check(&self, endpoint: &Endpoint, kind: &ClientKind) -> Result<(), Refusal> {
+        let (_, lookup) = self.find(endpoint)?;
+        let Ok(definition) = &lookup.definition else { return Ok(()) };
         let sharing = self.sharing(&definition.server, kind)?;
         if sharing != Sharing::PassThrough {
             return Ok(());
         }
-        let instance = self.instances.get(route, &known.key, definition, sharing);
-        match instance.map_err(Refusal::Invalid)?.server.describe(&Context::detached()) {
+        let (nobody, server) = (Presence::default(), (&lookup.key, definition));
+        let lease = self.instances.lease(endpoint, &nobody, server, sharing, None);
+        match lease
+            .map_err(Refusal::Invalid)?
+            .instance
+            .launched
+            .server
+            .describe(&Context::detached())
+        {
             Ok(_) => Ok(()),
             Err(error) if error.code == Error::UNSUPPORTED_VERSION => Err(Refusal::needs_name()),
             // A session may fare better, since it can be answered from the catalog.
@@ -83,54 +98,72 @@ impl Registry {
         }
     }
 
-    pub(crate) fn find(&self, route: &Route) -> Result<(Arc<View>, Arc<Known>), Refusal> {
-        let view = self.views.of(route.project.as_deref())?;
-        let known = view.find(&route.name, route.agent.as_deref()).ok_or_else(|| {
+    pub(crate) fn find(
+        &self,
+        endpoint: &Endpoint,
+    ) -> Result<(Arc<Snapshot>, Arc<Lookup>), Refusal> {
+        let snapshot = self.configs.of(endpoint.project.as_deref())?;
+        let lookup = snapshot.find(&endpoint.name, endpoint.agent.as_deref()).ok_or_else(|| {
             Refusal::NotFound("no server has this name; /health lists them".into())
         })?;
-        Ok((view, known))
+        Ok((snapshot, lookup))
     }
 
     /// The user's servers that are fit to serve, without the private ones unless `all`.
     pub fn names(&self, all: bool) -> Vec<String> {
         let mut names = Vec::new();
-        for known in self.views.user().all() {
-            if known.key.agent.is_none() && known.fault().is_none() && (all || !known.is_private())
+        for lookup in self.configs.user().all() {
+            if lookup.key.agent.is_none()
+                && lookup.fault().is_none()
+                && (all || !lookup.is_private())
             {
-                names.push(known.key.name.clone());
+                names.push(lookup.key.name.clone());
             }
         }
         names.dedup();
         names
     }
 
-    /// The user's servers, and those of projects that have had clients, in order. Starts nothing.
-    pub fn entries(&self) -> Vec<Entry> {
-        let of_projects = self.views.projects().into_iter().flat_map(|view| view.all());
-        let known =
-            of_projects.filter(|it| it.key.project.is_some()).chain(self.views.user().all());
-        let mut entries = BTreeMap::new();
-        for known in known {
-            entries.insert(known.key.clone(), Entry::new(&known, &self.meter(&known.key)));
-        }
-        for instance in self.instances.all() {
-            if let Some(entry) = entries.get_mut(&instance.key()) {
-                entry.processes.extend(instance.process());
+    /// The user's servers, and those of the projects that are followed, in order. Starts nothing.
+    pub(crate) fn statuses(&self) -> Vec<ServerStatus> {
+        let (mut statuses, mut ids) = (BTreeMap::new(), BTreeMap::new());
+        for snapshot in [self.configs.user()].into_iter().chain(self.configs.projects()) {
+            for lookup in snapshot.all() {
+                let Key { name, agent, .. } = &lookup.key;
+                let id = history::server_id(Some(&snapshot.config), name, agent.as_deref());
+                let is_new = ids.insert(lookup.key.clone(), id.clone()).is_none();
+                let new = || ServerStatus::new(id.clone(), snapshot.config.clone(), lookup.clone());
+                let status = statuses.entry(id.clone()).or_insert_with(new);
+                status.calls.extend(is_new.then(|| self.live_calls(&lookup.key)));
+                if status.lookup.needs_project {
+                    status.lookup = lookup;
+                }
             }
         }
-        for (key, ended) in self.instances.ended.locked().iter() {
-            if let Some(entry) = entries.get_mut(key)
-                && !entry.processes.iter().any(|process| process.status.running)
-            {
-                entry.processes.insert(0, ended.clone());
+        for instance in self.instances.all() {
+            if let Some(status) = ids.get(&instance.key()).and_then(|id| statuses.get_mut(id)) {
+                match instance.connection() {
+                    Some(connection) => status.connections.push(connection),
+                    None => status.builtin = Some(instance.launched.server.clone()),
+                }
             }
         }
         for slot in self.slots().iter().filter(|slot| slot.is_in_use()) {
-            if let Some(entry) = slot.key().and_then(|key| entries.get_mut(&key)) {
-                entry.clients.push(slot.caller.presence.id());
+            if let Some(status) = slot.key().and_then(|key| statuses.get_mut(ids.get(&key)?)) {
+                status.clients.push(slot.caller.presence.id());
             }
         }
-        entries.into_values().collect()
+        statuses.into_values().collect()
+    }
+
+    pub fn has_private_servers(&self) -> bool {
+        self.configs.user().all().iter().any(|lookup| lookup.is_private())
+    }
+
+    /// The ids of the clients that have a stream open or a request running.
+    pub(crate) fn busy_clients(&self) -> HashSet<usize> {
+        let slots = self.slots();
+        slots.iter().filter(|it| it.is_in_use()).map(|it| it.caller.presence.id()).collect()
     }
 
     /// Does what is due between calls.
@@ -143,84 +176,91 @@ impl Registry {
     }
 
     fn forget_unused(&self) {
-        self.instances.retain_shared(|route| Some(self.find(route).ok()?.1));
+        self.instances.retain_shared(|endpoint| Some(self.find(endpoint).ok()?.1));
     }
 
     /// Clients stay connected, and keep their processes unless those are launched differently now.
     pub(crate) fn reload(&self, edited: &BTreeSet<PathBuf>) {
-        let changed = self.views.reload(edited);
+        let changed = self.configs.reload(edited);
+        history::follow(&self.configs.user().config);
         let slots = self.slots.locked();
         for slot in slots.iter().filter_map(Weak::upgrade) {
-            let assignment = self.assign(&slot.route, &slot.caller, slot.instance());
-            slot.reassign(assignment.unwrap_or_else(|refusal| self.refused(&slot.route, refusal)));
+            let assignment = self.assign(&slot.endpoint, &slot.caller, slot.instance());
+            slot.reassign(
+                assignment.unwrap_or_else(|refusal| self.refused(&slot.endpoint, refusal)),
+            );
         }
         drop(slots);
         self.forget_unused();
-        for key in changed {
-            self.meter(&key).start_afresh();
-            self.instances.ended.locked().remove(&key);
-        }
+        changed.iter().for_each(|key| self.live_calls(key).note_edit());
         self.edits.list_changed(mcp::method::TOOLS_CHANGED);
     }
 
     /// Starts a built-in server, so that a fault of its shows at once.
     pub(crate) fn start_builtin(&self, name: &str) {
-        let caller = Caller { kind: ClientKind::Unnamed, presence: Default::default() };
-        let route = Route { name: name.to_owned(), ..Route::default() };
-        if let Err(refusal) = self.assign(&route, &caller, None) {
+        let caller = Caller::new(ClientKind::Unnamed);
+        let endpoint = Endpoint { name: name.to_owned(), ..Endpoint::default() };
+        if let Err(refusal) = self.assign(&endpoint, &caller, None) {
             log::line(name, refusal);
         }
     }
 
     fn assign(
         &self,
-        route: &Route,
+        endpoint: &Endpoint,
         caller: &Caller,
         present: Option<Arc<Instance>>,
     ) -> Result<Assignment, Refusal> {
-        let (view, known) = self.find(route)?;
-        let meter = self.meter(&known.key);
-        let unavailable = |fault: &str| Assignment {
-            server: meter.around(Unavailable::server(fault), &route.name, Vec::new),
-            view: Some(view.clone()),
-            known: Some(known.clone()),
-            lease: None,
+        let (snapshot, lookup) = self.find(endpoint)?;
+        let calls = self.live_calls(&lookup.key);
+        let is_in_place = caller.sources.follow(endpoint, &snapshot.config);
+        let leased = match is_in_place.as_ref().and(lookup.definition.as_ref()) {
+            Ok(definition) => {
+                let sharing = self.sharing(&definition.server, &caller.kind)?;
+                let server = (&lookup.key, definition);
+                let lease =
+                    self.instances.lease(endpoint, &caller.presence, server, sharing, present);
+                lease.map(|lease| (lease, definition))
+            }
+            Err(fault) => Err(fault.clone()),
         };
-        let definition = match &known.definition {
-            Ok(definition) => definition,
-            Err(fault) => return Ok(unavailable(fault)),
+        let (server, lease) = match leased {
+            Ok((lease, definition)) => {
+                let requester = Requester::at(endpoint, definition);
+                (
+                    layers::wrap(&lease.instance.launched, definition, &requester, Some(calls)),
+                    Some(lease),
+                )
+            }
+            Err(fault) => {
+                let (server, config) = (Unavailable::server(&fault), snapshot.config.clone());
+                (layers::wrap_undefined(server, config, endpoint, Some(calls)), None)
+            }
         };
-        let sharing = self.sharing(&definition.server, &caller.kind)?;
-        let instance = match present {
-            Some(present) if present.suits(definition, sharing) => present,
-            _ => match self.instances.get(route, &known.key, definition, sharing) {
-                Ok(instance) => instance,
-                Err(fault) => return Ok(unavailable(&fault)),
-            },
-        };
-        let filtered = filter::around(instance.server.clone(), &definition.server);
-        if definition.is_builtin() {
-            meter.list_tools_of(&*filtered);
-        }
-        let (defined, upstream) = (definition.clone(), instance.upstream.clone());
-        let secrets =
-            move || defined.secrets(upstream.iter().flat_map(|it| it.secrets()).collect());
-        let server = meter.around(filtered, &route.name, secrets);
-        let lease = instance.serve(caller, &known.key, definition);
-        Ok(Assignment { view: Some(view), known: Some(known), lease: Some(lease), server })
+        Ok(Assignment {
+            server,
+            lookup: Some(lookup),
+            lease,
+            _project: Some(snapshot.clients.add()),
+        })
     }
 
     /// For a client that is still there when an edit has taken its server away.
-    fn refused(&self, route: &Route, refusal: Refusal) -> Assignment {
-        let view = self.views.of(route.project.as_deref()).ok();
+    fn refused(&self, endpoint: &Endpoint, refusal: Refusal) -> Assignment {
+        let snapshot = self.configs.of(endpoint.project.as_deref()).ok();
         let mut reason = refusal.to_string();
         if let Refusal::NotFound(_) = refusal {
-            reason = format!("the server '{}' has left the config", route.name);
-            if let Some(untrusted) = view.as_ref().and_then(|view| view.config.untrusted()) {
+            reason = format!("the server '{}' has left the config", endpoint.name);
+            if let Some(untrusted) =
+                snapshot.as_ref().and_then(|snapshot| snapshot.config.untrusted())
+            {
                 reason += &format!("; {untrusted}");
             }
         }
-        Assignment { view, known: None, lease: None, server: Unavailable::server(&reason) }
+        let config = snapshot.clone().unwrap_or_else(|| self.configs.user()).config.clone();
+        let server = layers::wrap_undefined(Unavailable::server(&reason), config, endpoint, None);
+        let _project = snapshot.map(|snapshot| snapshot.clients.add());
+        Assignment { server, lookup: None, lease: None, _project }
     }
 
     fn sharing(&self, server: &config::Server, kind: &ClientKind) -> Result<Sharing, Refusal> {
@@ -230,13 +270,11 @@ impl Registry {
         }
     }
 
-    fn meter(&self, key: &Key) -> Arc<Meter> {
-        self.meters.locked().entry(key.clone()).or_default().clone()
+    fn live_calls(&self, key: &Key) -> Arc<LiveCalls> {
+        self.live_calls.locked().entry(key.clone()).or_default().clone()
     }
 
     fn slots(&self) -> Vec<Arc<Slot>> {
-        let mut slots = self.slots.locked();
-        slots.retain(|slot| slot.strong_count() > 0);
-        slots.iter().filter_map(Weak::upgrade).collect()
+        living(&mut self.slots.locked())
     }
 }

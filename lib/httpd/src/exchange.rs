@@ -98,6 +98,11 @@ impl<'a> Exchange<'a> {
         body
     }
 
+    /// What the body is charged, for a handler whose work outlasts the response.
+    pub fn take_leases(&mut self) -> Vec<Lease> {
+        std::mem::take(&mut self.leases)
+    }
+
     /// Ends the reading of the request. From here on, a client that leaves is noticed.
     pub fn respond(&mut self) -> &'a Arc<Responder> {
         if self.unread.take().is_some_and(|framing| !self.reader.skip(framing)) {

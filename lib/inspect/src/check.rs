@@ -1,21 +1,18 @@
 //! Tries many servers at once.
 
-use std::sync::{Arc, Mutex};
-use std::thread;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use builtins::Settings;
+use config::text::pattern;
 use config::{Config, Via};
 use gateway::catalog::Live;
-use gateway::{Address, Found};
+use gateway::{Address, Resolved};
 use mcp::Raw;
-use mcp::sync::Lock;
 use serde::Serialize;
 
-use crate::Inspector;
+use crate::{Inspector, pace};
 
-/// More would measure this machine rather than the servers.
-const MAX_AT_ONCE: usize = 64;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A server to try.
@@ -28,7 +25,7 @@ pub struct Candidate {
     written: Option<config::Server>,
     warnings: Vec<String>,
     /// `None` if it is switched off.
-    found: Option<Result<Found, String>>,
+    found: Option<Result<Resolved, String>>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize)]
@@ -54,6 +51,8 @@ pub struct Report {
     /// The size of the tools' definitions, which an agent puts into every prompt.
     pub tools_bytes: Option<usize>,
     pub error: Option<String>,
+    /// Whether `wmcp login` may mend the error.
+    pub needs_sign_in: bool,
     /// What is odd about its part of the config.
     pub warnings: Vec<String>,
 }
@@ -78,7 +77,7 @@ impl Candidate {
                     address.find()
                 })
             }
-            (_, Some(config)) => Found::in_config(config, &name, agent.as_deref()),
+            (_, Some(config)) => Resolved::in_config(config, &name, agent.as_deref()),
             (_, None) => address.find(),
         };
         let warnings = config.map(|config| config.warnings(&name)).unwrap_or_default();
@@ -94,7 +93,7 @@ impl Candidate {
         config.server_names().map(candidate).collect()
     }
 
-    pub fn found(&self) -> Option<&Found> {
+    pub fn found(&self) -> Option<&Resolved> {
         self.found.as_ref()?.as_ref().ok()
     }
 
@@ -103,15 +102,23 @@ impl Candidate {
         let mut report =
             Report { name, via: via.map(|it| it.to_string()), warnings, ..Report::default() };
         if let Some(found) = found {
-            let tried = found.and_then(|found| {
+            let tried = found.and_then(|mut found| {
                 let definition = match via {
                     Some(Via::Http) => written.unwrap_or_else(|| found.definition.clone()),
                     _ => found.definition.clone(),
                 };
                 let timeout = timeout.or(definition.startup_timeout).unwrap_or(DEFAULT_TIMEOUT);
                 report.kind = Some(definition.connection.kind());
-                let tools = report.fill(found, settings, timeout, via == Some(Via::Http))?;
-                report.warn_of_absent(&definition, &tools);
+                // Only the whole list shows whether each item of a filter matches a tool.
+                (found.definition.listed_tools, found.definition.deny_tools) = (None, Vec::new());
+                let is_behind_gateway = via == Some(Via::Http);
+                let tools = report.fill(found, settings, timeout, is_behind_gateway)?;
+                let names = tools.iter().map(|it| mcp::tools::name_of(it).unwrap_or_default());
+                let names = Vec::from_iter(names);
+                report.warn_of_absent(&definition, &names, is_behind_gateway);
+                let allowed = tools.iter().zip(&names).filter(|(_, it)| definition.allows_tool(it));
+                report.tools_bytes = Some(allowed.clone().map(|(it, _)| it.get().len()).sum());
+                report.tools = Some(allowed.count());
                 Ok(())
             });
             report.error = tried.err();
@@ -135,18 +142,21 @@ impl Report {
     /// Returns the tools.
     fn fill(
         &mut self,
-        found: Found,
+        found: Resolved,
         settings: &Settings,
         timeout: Duration,
         is_behind_gateway: bool,
     ) -> Result<Vec<Raw>, String> {
         let began = Instant::now();
         let inspector = Inspector::new(found, settings.clone(), Some(timeout))?;
-        let explained = |error: mcp::Error| match began.elapsed() >= timeout {
-            true => format!(
-                "{error}\nif it is only slow, allow it more than {timeout:?} with --timeout"
-            ),
-            false => error.message,
+        let mut explained = |error: mcp::Error| {
+            self.needs_sign_in = error.needs_sign_in;
+            match began.elapsed() >= timeout {
+                true => format!(
+                    "{error}\nif it is only slow, allow it more than {timeout:?} with --timeout"
+                ),
+                false => error.message,
+            }
         };
         inspector.connect().map_err(|error| match is_behind_gateway {
             true => format!("through wmcp-http: {}", explained(error)),
@@ -163,26 +173,35 @@ impl Report {
         let tools = inspector
             .tools(Live::Renew)
             .map_err(|error| format!("cannot list its tools: {}", explained(error)))?;
+        self.warnings.extend(inspector.sandbox_warnings());
         if is_behind_gateway {
             // The gateway may have greeted us from its catalog.
             self.connect_ms = Some(began.elapsed().as_millis() as u64);
         }
-        self.tools = Some(tools.len());
-        self.tools_bytes = Some(tools.iter().map(|tool| tool.get().len()).sum());
         Ok(tools)
     }
 
-    fn warn_of_absent(&mut self, definition: &config::Server, tools: &[Raw]) {
-        let names: Vec<String> =
-            tools.iter().filter_map(|tool| mcp::tools::name_of(tool)).collect();
-        let allowed = definition.tool_filter().unwrap_or_default().iter();
-        for (key, listed) in [("tools", allowed), ("read_only", definition.read_only.iter())] {
-            let absent =
-                listed.filter(|it| *it != "*" && definition.allows_tool(it) && !names.contains(it));
-            self.warnings.extend(
-                absent
-                    .map(|name| format!("`{key}` names '{name}', which the server does not have")),
-            );
+    /// `names` are those of all the server's tools, unless a gateway has filtered them.
+    fn warn_of_absent(&mut self, definition: &config::Server, names: &[String], is_filtered: bool) {
+        let lists = [
+            ("tools", definition.tool_filter().unwrap_or_default()),
+            ("deny_tools", &definition.deny_tools),
+            ("read_only", &definition.read_only),
+        ];
+        for (key, item) in lists.iter().flat_map(|(key, all)| all.iter().map(move |it| (key, it))) {
+            let may_be_hidden = is_filtered && !definition.allows_tool(item);
+            if item == "*" || may_be_hidden || names.iter().any(|it| pattern::matches(item, it)) {
+                continue;
+            }
+            let fault = match pattern::is_pattern(item) {
+                true => "which matches none of the server's tools",
+                false => "which the server does not have",
+            };
+            // Agents' rules have `_` for the marks in a tool's name.
+            let spelled = names.iter().find(|it| it.replace(['.', '/', ':', '-'], "_") == *item);
+            let typed = spelled.unwrap_or(item).replace('*', "");
+            let nearest = config::did_you_mean(&typed, names.iter().map(|it| &**it));
+            self.warnings.push(format!("`{key}` names '{item}', {fault}{nearest}"));
         }
     }
 }
@@ -194,19 +213,11 @@ pub fn all(
     timeout: Option<Duration>,
     done: impl Fn(usize) + Sync,
 ) -> Vec<Report> {
-    let workers = candidates.len().min(MAX_AT_ONCE);
-    let (waiting, reports) =
-        (Mutex::new(candidates.into_iter().enumerate()), Mutex::new(Vec::new()));
-    let next = || waiting.locked().next();
-    let work = || {
-        while let Some((position, candidate)) = next() {
-            let report = candidate.check(settings, timeout);
-            reports.locked().push((position, report));
-            done(position);
-        }
-    };
-    thread::scope(|scope| (0..workers).for_each(|_| drop(scope.spawn(work))));
-    let mut reports = std::mem::take(&mut *reports.locked());
-    reports.sort_by_key(|(position, _)| *position);
-    reports.into_iter().map(|(_, report)| report).collect()
+    // They all count as starting together, and share the runs of their variables' commands.
+    let _starting = config::Starting::begin("");
+    pace::map(candidates.into_iter().enumerate(), |(position, candidate)| {
+        let report = candidate.check(settings, timeout);
+        done(position);
+        report
+    })
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use builtins::Settings;
 use config::{Config, Expose};
 use gateway::Gateway;
-use gateway::hub::{Hub, Item, Options};
+use hub::{Hub, Item, Options};
 use mcp::{Context, Error, Object, Outcome};
 
 use crate::inspector::{call, context, masked};
@@ -31,7 +31,7 @@ impl HubInspector {
         let context = context(timeout);
         // Long enough for a start to time out by itself, and say why.
         let patience = timeout.unwrap_or(upstream::START_TIMEOUT) + Duration::from_secs(1);
-        let options = Options { expose: Some(Expose::Flat), patience, ..options };
+        let options = Options { expose: Some(Expose::Flat), patience: Some(patience), ..options };
         let hub = Hub::for_one_client(&gateway.registry, options).map_err(|it| it.to_string())?;
         Ok(HubInspector { hub, context, config })
     }

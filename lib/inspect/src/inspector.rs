@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use builtins::Settings;
 use gateway::catalog::Live;
-use gateway::{Found, Launched};
+use gateway::{Launched, Resolved};
 use mcp::{
     Context, Description, Error, InputRequired, Object, Outcome, Raw, Request, Retry, Revision,
     Server, method, tools,
@@ -20,23 +20,26 @@ const POLL_PAUSE: Duration = Duration::from_millis(250);
 pub struct Inspector {
     launched: Launched,
     context: Context,
-    secrets: Vec<String>,
+    definition: config::Server,
 }
 
 impl Inspector {
     /// `timeout` bounds all that follows.
     pub fn new(
-        found: Found,
+        found: Resolved,
         settings: Settings,
         timeout: Option<Duration>,
     ) -> Result<Inspector, String> {
         let launched = found.inspect(settings, timeout)?;
-        Ok(Inspector { launched, context: context(timeout), secrets: found.definition.secrets })
+        Ok(Inspector { launched, context: context(timeout), definition: found.definition })
     }
 
     pub fn connect(&self) -> Result<Arc<Description>, Error> {
         let description = match &self.launched.upstream {
-            Some(upstream) => upstream.start(&self.context),
+            Some(upstream) => upstream.start(&self.context).map_err(|mut error| {
+                self.launched.sandbox.iter().for_each(|it| it.explain(&mut error.message));
+                error
+            }),
             None => self.launched.server.describe(&self.context),
         };
         description.map_err(|error| self.masked(error))
@@ -50,19 +53,31 @@ impl Inspector {
             .map_or(Some(Revision::STATELESS), |upstream| upstream.status().revision)
     }
 
+    /// What its sandbox has kept from it so far. A failure says that by itself.
+    pub fn sandbox_warnings(&self) -> Vec<String> {
+        self.launched.sandbox.iter().flat_map(|report| report.warnings()).collect()
+    }
+
     pub fn fell_back_to_sse(&self) -> bool {
         self.launched.upstream.as_ref().is_some_and(|upstream| upstream.fell_back_to_sse())
     }
 
     pub fn tools(&self, live: Live) -> Result<Vec<Raw>, Error> {
         let (server, description) = (&*self.launched.server, self.connect()?);
-        gateway::all_tools(server, &description, live.list_tools(), &self.context)
-            .map_err(|error| self.masked(error))
+        let tools = gateway::all_tools(server, &description, live.list_tools(), &self.context);
+        Ok(tools.map_err(|error| self.masked(error))?.items)
     }
 
     pub fn call(&self, tool: &str, arguments: &Object) -> Outcome {
         call(&*self.launched.server, tool, arguments, &self.context).map_err(|mut error| {
-            if error.code == Error::INVALID_PARAMS {
+            // An agent is told that there is no such tool. A person is told why.
+            let server = &self.definition.name;
+            if self.definition.denies_tool(tool) {
+                error.message = format!("the `deny_tools` of '{server}' rules out {tool}");
+            } else if !self.definition.allows_tool(tool) {
+                error.message = format!("the `tools` of '{server}' does not list {tool}");
+                error.message += &self.suggestion(tool);
+            } else if error.code == Error::INVALID_PARAMS {
                 error.message += &self.suggestion(tool);
             }
             self.masked(error)
@@ -80,7 +95,7 @@ impl Inspector {
     }
 
     fn masked(&self, error: Error) -> Error {
-        let mut secrets = self.secrets.clone();
+        let mut secrets = self.definition.secrets.clone();
         secrets.extend(self.launched.upstream.iter().flat_map(|upstream| upstream.secrets()));
         masked(error, &secrets)
     }

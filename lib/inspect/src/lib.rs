@@ -3,6 +3,8 @@
 pub mod check;
 mod hub;
 mod inspector;
+pub mod locks;
+mod pace;
 
 pub use hub::HubInspector;
 pub use inspector::Inspector;

@@ -3,6 +3,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use crate::backpressure::ResultCharge;
 use crate::{Cancel, Client, Object, Peer, Raw, Request, Retry, meta, method};
 
 /// What a server knows of a call besides its request, and its way to the caller.
@@ -18,6 +19,7 @@ pub struct Context {
     pub progress_token: Option<Raw>,
     pub logs: Logs,
     pub retry: Retry,
+    pub charge: ResultCharge,
 }
 
 impl Context {
@@ -31,6 +33,7 @@ impl Context {
             progress_token: None,
             logs: Logs::Off,
             retry: Retry::default(),
+            charge: ResultCharge::default(),
         }
     }
 

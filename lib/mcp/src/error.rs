@@ -22,6 +22,9 @@ pub struct Error {
     /// False if it came over the wire, whatever its code.
     #[serde(skip)]
     pub is_ours: bool,
+    /// Whether a sign-in by the user may mend it.
+    #[serde(skip)]
+    pub needs_sign_in: bool,
 }
 
 /// What a call needs before it can go on.
@@ -52,7 +55,14 @@ impl Error {
     pub const INPUT_REQUIRED: i64 = -31003;
 
     pub fn new(code: i64, message: impl Into<String>) -> Error {
-        Error { code, message: message.into(), data: None, needs: None, is_ours: true }
+        Error {
+            code,
+            message: message.into(),
+            data: None,
+            needs: None,
+            is_ours: true,
+            needs_sign_in: false,
+        }
     }
 
     pub fn with_data(self, data: &impl Serialize) -> Error {

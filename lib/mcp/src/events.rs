@@ -1,4 +1,4 @@
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, Weak};
 
 use crate::sync::Lock;
@@ -13,7 +13,7 @@ pub struct Events(Arc<Mutex<Audience>>);
 #[derive(Default)]
 struct Audience {
     last_key: u64,
-    watchers: HashMap<u64, Watcher>,
+    watchers: BTreeMap<u64, Watcher>,
     subscribers: BTreeMap<String, usize>,
 }
 
@@ -33,9 +33,19 @@ impl Events {
         Watch { audience: Arc::downgrade(&self.0), key }
     }
 
+    /// Oldest first, and up to those that begin meanwhile. So a client that replaces its watch,
+    /// and ends the old one once the new one stands, misses nothing.
     pub fn announce(&self, notification: &Request) {
-        let watchers: Vec<Watcher> = self.0.locked().watchers.values().cloned().collect();
-        watchers.iter().for_each(|watcher| watcher(notification));
+        let mut told = 0;
+        while let Some((key, watcher)) = self.watcher_after(told) {
+            watcher(notification);
+            told = key;
+        }
+    }
+
+    fn watcher_after(&self, key: u64) -> Option<(u64, Watcher)> {
+        let audience = self.0.locked();
+        audience.watchers.range(key + 1..).next().map(|(key, watcher)| (*key, watcher.clone()))
     }
 
     /// Announces one of the `method::*_CHANGED` notifications.
@@ -71,5 +81,25 @@ impl Drop for Watch {
             .audience
             .upgrade()
             .and_then(|audience| audience.locked().watchers.remove(&self.key));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+
+    use super::*;
+
+    #[test]
+    fn a_watch_that_begins_during_an_announcement_gets_it() {
+        let (events, (tell, heard)) = (Events::default(), mpsc::channel());
+        let (same, replacement) = (events.clone(), Mutex::new(None));
+        let _old = events.watch(move |_| {
+            let tell = tell.clone();
+            let new = same.watch(move |event| tell.send(event.method.to_string()).unwrap());
+            *replacement.locked() = Some(new);
+        });
+        events.list_changed("changed");
+        assert_eq!(Vec::from_iter(heard.try_iter()), ["changed"]);
     }
 }

@@ -3,6 +3,7 @@
 //! Knows nothing of sockets, processes or config. Payloads stay raw JSON, so unknown fields and
 //! number literals pass through intact.
 
+pub mod backpressure;
 mod cancel;
 mod client;
 mod context;
@@ -29,6 +30,7 @@ mod server;
 
 pub mod sse;
 pub mod sync;
+pub mod threads;
 pub mod tools;
 
 pub use cancel::Cancel;
@@ -36,7 +38,7 @@ pub use client::{Client, OnAnswer, Peer};
 pub use context::{Context, Level, Logs};
 pub use error::{Error, InputRequired, Outcome};
 pub use events::{Events, Watch};
-pub use json::{Raw, id_of_damaged_reply, raw};
+pub use json::{Raw, id_of_damaged_reply, raw, text};
 pub use message::{Id, Message};
 pub use object::Object;
 pub use packet::{Malformed, Packet};

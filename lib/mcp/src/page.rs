@@ -1,5 +1,7 @@
 //! Both ends of pagination.
 
+use std::time::Duration;
+
 use serde::Serialize;
 
 use crate::{Context, Error, Object, Outcome, Raw, Request, Server};
@@ -22,6 +24,14 @@ pub fn of<T: Serialize>(key: &'static str, items: &[T], request: &Request) -> Ou
     Ok(if end < items.len() { page.with("nextCursor", &end.to_string()) } else { page })
 }
 
+/// What all the pages of a list hold.
+#[derive(Default)]
+pub struct Whole {
+    pub items: Vec<Raw>,
+    /// The least `ttlMs` of any page.
+    pub lifetime: Option<Duration>,
+}
+
 /// Collects what every page of `method` holds under `key`.
 pub fn all(
     server: &dyn Server,
@@ -29,28 +39,34 @@ pub fn all(
     key: &str,
     context: &Context,
 ) -> Result<Vec<Raw>, Error> {
-    all_from(server, Request::new(method, Object::new()), key, context)
+    Ok(whole(server, Request::new(method, Object::new()), key, context)?.items)
 }
 
 /// Like [`all`], for a request with parameters.
-pub fn all_from(
+pub fn whole(
     server: &dyn Server,
     mut request: Request,
     key: &str,
     context: &Context,
-) -> Result<Vec<Raw>, Error> {
-    let method = request.method.clone();
-    let mut items = Vec::new();
+) -> Result<Whole, Error> {
+    let (method, mut whole) = (request.method.clone(), Whole::default());
     for _ in 0..MAX_PAGES {
         let page = server.call(&request, context)?;
         let missing = || Error::unavailable(format!("the reply to {method} has no `{key}` list"));
-        items.extend(page.get::<Vec<Raw>>(key).ok_or_else(missing)?);
-        match page.get::<String>("nextCursor") {
-            Some(cursor) if request.params.get("cursor") != Some(cursor.clone()) => {
+        whole.items.extend(page.get::<Vec<Raw>>(key).ok_or_else(missing)?);
+        let lifetime = page.get("ttlMs").map(|ms: f64| Duration::from_millis(ms as u64));
+        whole.lifetime = whole.lifetime.into_iter().chain(lifetime).min();
+        match next_cursor(&page) {
+            Some(cursor) if !request.params.is("cursor", &cursor) => {
                 request.params.set("cursor", &cursor)
             }
-            _ => return Ok(items),
+            _ => return Ok(whole),
         }
     }
     Err(Error::unavailable(format!("{method} has more than {MAX_PAGES} pages")))
+}
+
+/// Some servers end a list with an empty one, and would answer it with the first page again.
+pub fn next_cursor(page: &Object) -> Option<String> {
+    page.get("nextCursor").filter(|cursor: &String| !cursor.is_empty())
 }

@@ -33,7 +33,7 @@ pub struct Resume {
 }
 
 pub struct Reader<R> {
-    input: R,
+    pub input: R,
     after_carriage_return: bool,
     pub resume: Resume,
 }

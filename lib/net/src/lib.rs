@@ -25,6 +25,7 @@ pub use abort::Abort;
 pub use address::{is_loopback, port, redact};
 pub use error::describe;
 pub use fetch::fetch;
+pub use proxy::{HttpProxy, proxy_for};
 pub use rotation::{finish_rotations, rotate};
 
 /// Covers the name lookup, a proxy's tunnel and the TLS handshake.

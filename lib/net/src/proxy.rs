@@ -6,6 +6,7 @@
 use std::env;
 use std::net::IpAddr;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use ureq::http::{Request, Response, Uri};
 use ureq::middleware::{Middleware, MiddlewareNext};
 use ureq::{Body, Error, Proxy, ProxyProtocol, RequestExt, SendBody};
@@ -25,6 +26,36 @@ impl Proxies {
         let exempt = variable("NO_PROXY").unwrap_or_default().to_ascii_lowercase();
         Proxies { https: proxy("HTTPS_PROXY"), http: proxy("HTTP_PROXY"), exempt }
     }
+
+    fn choose(&self, url: &Uri) -> Option<&Result<Proxy, String>> {
+        let proxy = if url.scheme_str() == Some("https") { &self.https } else { &self.http };
+        proxy.as_ref().filter(|_| !goes_direct(url, &self.exempt))
+    }
+}
+
+/// A proxy that is spoken to without TLS.
+pub struct HttpProxy {
+    pub host: String,
+    pub port: u16,
+    /// The value of `Proxy-Authorization`.
+    pub authorization: Option<String>,
+}
+
+/// The proxy that an agent would take for `url`, for a caller with sockets of its own.
+pub fn proxy_for(url: &str) -> Result<Option<HttpProxy>, String> {
+    let url = url.parse::<Uri>().map_err(|cause| cause.to_string())?;
+    let Some(proxy) = Proxies::from_env().choose(&url).cloned().transpose()? else {
+        return Ok(None);
+    };
+    if proxy.protocol() != ProxyProtocol::Http {
+        return Err("your proxy's URL is https://, and only http:// works here".into());
+    }
+    let login = proxy.username().map(|it| format!("{it}:{}", proxy.password().unwrap_or_default()));
+    Ok(Some(HttpProxy {
+        host: proxy.host().trim_matches(['[', ']']).into(),
+        port: proxy.port(),
+        authorization: login.map(|login| format!("Basic {}", BASE64_STANDARD.encode(login))),
+    }))
 }
 
 impl Middleware for Proxies {
@@ -33,9 +64,7 @@ impl Middleware for Proxies {
         request: Request<SendBody>,
         next: MiddlewareNext,
     ) -> Result<Response<Body>, Error> {
-        let url = request.uri();
-        let proxy = if url.scheme_str() == Some("https") { &self.https } else { &self.http };
-        let Some(proxy) = proxy.as_ref().filter(|_| !goes_direct(url, &self.exempt)) else {
+        let Some(proxy) = self.choose(request.uri()) else {
             return next.handle(request);
         };
         let proxy = proxy.clone().map_err(|message| Error::Other(message.into()))?;

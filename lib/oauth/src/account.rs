@@ -4,7 +4,7 @@ use config::{Grant, OAuth};
 
 use crate::challenge::Challenge;
 use crate::grant::{self, Renewal};
-use crate::store::{Login, Store};
+use crate::store::{Login, LoginFile};
 use crate::{Result, prompt_lock};
 
 /// The user's standing with the server at one URL.
@@ -35,6 +35,12 @@ impl Account {
 
     pub fn grant(&self) -> Grant {
         self.settings.grant
+    }
+
+    /// Changes when a user signs in, and not when a token is refreshed.
+    pub fn sign_in_id(&self) -> Option<String> {
+        let store = self.store().ok().filter(|_| !self.is_service())?;
+        Some(self.login(&store).ok()??.id)
     }
 
     /// The stored access token, which is for this account's URL alone.
@@ -123,12 +129,12 @@ impl Account {
         self.settings.grant == Grant::ClientCredentials
     }
 
-    pub(crate) fn store(&self) -> Result<Store> {
-        Store::of(&self.url, self.settings.client_id.as_deref().filter(|_| self.is_service()))
+    pub(crate) fn store(&self) -> Result<LoginFile> {
+        LoginFile::of(&self.url, self.settings.client_id.as_deref().filter(|_| self.is_service()))
     }
 
     /// The stored login, unless the settings name another client.
-    pub(crate) fn login(&self, store: &Store) -> Result<Option<Login>> {
+    pub(crate) fn login(&self, store: &LoginFile) -> Result<Option<Login>> {
         let wanted = self.settings.client_id.as_ref();
         let login = store.read()?.filter(|login| wanted.is_none_or(|id| login.client.id == *id));
         Ok(login.map(|login| self.with_secret(login)))

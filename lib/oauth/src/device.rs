@@ -44,7 +44,8 @@ impl DeviceCode {
             let refusal = format!("no device code came: {}", reply.describe());
             return Err(advice::with_fix(settings, refusal));
         };
-        server.admit(&url)?;
+        // The page is only shown, and may be a route of a single-page application.
+        server.admit(&url.replacen('#', "?", 1))?;
         let duration = |key| {
             seconds(&reply.json[key]).map(|it| Duration::from_secs(it.min(MAX_LIFETIME_SECONDS)))
         };
@@ -53,7 +54,7 @@ impl DeviceCode {
             url,
             user_code: quotable(&user_code),
             device_code,
-            interval: duration("interval").unwrap_or(INTERVAL),
+            interval: duration("interval").unwrap_or(INTERVAL).max(Duration::from_secs(1)),
             deadline: Instant::now() + lifetime,
         })
     }
@@ -63,7 +64,7 @@ impl DeviceCode {
         let form = [("grant_type", DEVICE_GRANT), ("device_code", &self.device_code)];
         let mut outage = None;
         while Instant::now() < self.deadline {
-            thread::sleep(self.interval);
+            thread::sleep(self.interval.min(self.deadline - Instant::now()));
             outage = match grant::request(login, &form) {
                 Ok(reply) if reply.error() == Some("authorization_pending") => None,
                 Ok(reply) if reply.error() == Some("slow_down") => {
@@ -72,7 +73,10 @@ impl DeviceCode {
                 }
                 Ok(reply) if reply.is_transient() => Some(reply.describe()),
                 Ok(reply) => return grant::issued(&reply, settings),
-                Err(cause) => Some(cause),
+                Err(cause) => {
+                    self.interval *= 2;
+                    Some(cause)
+                }
             };
         }
         Err(outage.unwrap_or_else(|| "the code was not entered in time".into()))

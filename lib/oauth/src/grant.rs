@@ -17,6 +17,9 @@ pub enum Renewal {
 
 /// The tokens in the reply that ends a sign-in.
 pub fn issued(reply: &Reply, settings: &OAuth) -> Result<Tokens> {
+    if let Some(kind) = Tokens::foreign_type(reply) {
+        return Err(format!("the token is of the type `{kind}`, and only `Bearer` can be sent"));
+    }
     let refusal = || advice::with_fix(settings, format!("no token came: {}", reply.describe()));
     Tokens::of(reply).ok_or_else(refusal)
 }

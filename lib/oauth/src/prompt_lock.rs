@@ -9,7 +9,7 @@ use config::files;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::store::Store;
+use crate::store::LoginFile;
 use crate::tokens::now;
 
 /// For this long after a prompt, only `wmcp login` repeats it.
@@ -29,13 +29,13 @@ enum Note {
 }
 
 pub struct PromptLock<'a> {
-    store: &'a Store,
+    store: &'a LoginFile,
     _lock: File,
 }
 
 impl PromptLock<'_> {
     /// `None` while another holds it.
-    pub fn take(store: &Store) -> Result<Option<PromptLock<'_>>> {
+    pub fn take(store: &LoginFile) -> Result<Option<PromptLock<'_>>> {
         let path = store.beside("prompt-lock");
         let take = || {
             files::create_private_dir(path.parent().unwrap_or(&path))?;
@@ -88,14 +88,14 @@ impl PromptLock<'_> {
 }
 
 /// Where the holder of the lock has sent the user.
-pub fn pending_url(store: &Store) -> Option<String> {
+pub fn pending_url(store: &LoginFile) -> Option<String> {
     if let Note::Asking { url } = read(store)? { Some(url) } else { None }
 }
 
-pub fn forget(store: &Store) {
+pub fn forget(store: &LoginFile) {
     let _ = fs::remove_file(store.beside(NOTE));
 }
 
-fn read(store: &Store) -> Option<Note> {
+fn read(store: &LoginFile) -> Option<Note> {
     serde_json::from_slice(&fs::read(store.beside(NOTE)).ok()?).ok()
 }

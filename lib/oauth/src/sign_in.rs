@@ -13,7 +13,7 @@ use crate::client::{Client, Flow};
 use crate::device::DeviceCode;
 use crate::discovery::{Discovery, Issuer, discover};
 use crate::prompt_lock::{self, PromptLock, Question};
-use crate::store::{Login, Store, VERSION};
+use crate::store::{Login, LoginFile, VERSION};
 use crate::{Result, advice, browser, grant, params};
 
 /// How long the user has in the browser.
@@ -39,7 +39,7 @@ pub struct Prompt<'a> {
 struct SignIn<'a> {
     account: &'a Account,
     settings: &'a OAuth,
-    store: Store,
+    store: LoginFile,
     challenge: Option<&'a Challenge>,
     trigger: Trigger<'a>,
     show: &'a dyn Fn(Prompt),

@@ -47,14 +47,14 @@ impl Login {
     }
 }
 
-pub struct Store {
+pub struct LoginFile {
     pub server: Url,
     path: PathBuf,
 }
 
-impl Store {
+impl LoginFile {
     /// A `service` is a client that signs in as itself. Its login is apart from the user's.
-    pub fn of(url: &str, service: Option<&str>) -> Result<Store> {
+    pub fn of(url: &str, service: Option<&str>) -> Result<LoginFile> {
         let server =
             Url::secure(url).map_err(|why| why + "; give the server a key in `headers`")?;
         // A query may choose the tenant, so it counts; it may hold a key, so it is only hashed.
@@ -63,7 +63,7 @@ impl Store {
         let hash = digest(&SHA256, (server.canonical() + &query + &service).as_bytes());
         let name = text::hex(&hash.as_ref()[..16]);
         let folder = paths::state_dir().map_err(|error| error.to_string())?.join("logins");
-        Ok(Store { server, path: folder.join(name + ".json") })
+        Ok(LoginFile { server, path: folder.join(name + ".json") })
     }
 
     /// A file that belongs with the login.

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use crate::text::{seconds, string};
+use crate::text::{quotable, seconds, string};
 use crate::web::Reply;
 
 const RENEW_AHEAD_SECONDS: u64 = 60;
@@ -23,12 +23,20 @@ impl Tokens {
     pub fn of(reply: &Reply) -> Option<Tokens> {
         let fits_a_header = |token: &String| token.bytes().all(|byte| byte.is_ascii_graphic());
         let access_token = string(&reply.json["access_token"]).filter(fits_a_header)?;
-        reply.is_success().then(|| Tokens {
+        (reply.is_success() && Tokens::foreign_type(reply).is_none()).then(|| Tokens {
             access_token,
             refresh_token: string(&reply.json["refresh_token"]),
             obtained_at: now(),
             expires_in: seconds(&reply.json["expires_in"]),
         })
+    }
+
+    /// A token of a type that we do not know must not be used (RFC 6749, section 7.1). Some issuers
+    /// name no type, and Slack names whose bearer token it is.
+    pub fn foreign_type(reply: &Reply) -> Option<String> {
+        let kind = string(&reply.json["token_type"])?;
+        let is_bearer = ["bearer", "bot", "user"].iter().any(|it| it.eq_ignore_ascii_case(&kind));
+        (!is_bearer).then(|| quotable(&kind))
     }
 
     pub fn is_due(&self) -> bool {

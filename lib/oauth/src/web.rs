@@ -52,7 +52,7 @@ impl Reply {
     pub fn describe(&self) -> String {
         let words = ["error", "error_description"].map(|key| self.json[key].as_str());
         let words: String = words.iter().flatten().map(|words| format!(": {words}")).collect();
-        let words = self.secrets.iter().fold(words, |words, secret| words.replace(secret, "***"));
+        let words = config::Mask::including_short(self.secrets.iter()).hide(&words);
         format!("{} answered HTTP {}{}", self.origin, self.status, quotable(&words))
     }
 }

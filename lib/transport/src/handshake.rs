@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
+use mcp::backpressure::ResultCharge;
 use mcp::sync::Lock;
 use mcp::{
     Cancel, Client, Context, Error, InputRequired, Logs, Object, OnAnswer, Outcome, Peer, Request,
@@ -99,7 +100,13 @@ impl Handshake {
         self.subscriptions.clear();
     }
 
-    pub fn answer(&self, mut request: Request, peer: Arc<dyn Peer>, cancel: Cancel) -> Outcome {
+    pub fn answer(
+        &self,
+        mut request: Request,
+        peer: Arc<dyn Peer>,
+        cancel: Cancel,
+        charge: ResultCharge,
+    ) -> Outcome {
         if request.method != method::INITIALIZE {
             self.opened.wait();
         }
@@ -107,6 +114,7 @@ impl Handshake {
             peer: Some(peer),
             cancel,
             logs: *self.logs.locked(),
+            charge,
             ..Context::new(self.client.clone())
         };
         if request.params.may_mention(meta::META, meta::PROGRESS_TOKEN) {

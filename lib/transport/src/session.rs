@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 use std::thread;
 
 use httpd::{Budget, STACK_BYTES};
+use mcp::backpressure::ResultCharge;
 use mcp::sync::Lock;
 use mcp::{
     Cancel, Error, Id, Malformed, Message, Object, Outcome, Packet, Request, Revision, Server,
@@ -154,7 +155,8 @@ impl Session {
         let Some(call) = work.calls.pop() else { return deliver(work.refusals.pop()) };
         let opening =
             call.handshake.clone().filter(|_| call.call.request.method == method::INITIALIZE);
-        deliver(self.answer(call, outlet));
+        let charge = ResultCharge::default();
+        deliver(self.answer(call, outlet, charge.clone()));
         if let Some(handshake) = opening {
             handshake.open();
         }
@@ -272,7 +274,9 @@ impl Session {
         let (calls, replies) = (Mutex::new(calls.into_iter()), Mutex::new(BTreeMap::new()));
         let answer_some = || {
             for call in std::iter::from_fn(|| calls.locked().next()) {
-                let (serial, reply) = (call.serial, self.answer(call, outlet));
+                // No charge is kept for the reply, since the next call would wait for it in vain.
+                let (serial, reply) =
+                    (call.serial, self.answer(call, outlet, ResultCharge::default()));
                 replies.locked().insert(serial, reply);
             }
         };
@@ -287,17 +291,22 @@ impl Session {
         std::mem::take(&mut *replies.locked()).into_values().flatten().collect()
     }
 
-    fn answer(&self, admitted: Admitted, outlet: &Arc<dyn Outlet>) -> Option<Vec<u8>> {
+    fn answer(
+        &self,
+        admitted: Admitted,
+        outlet: &Arc<dyn Outlet>,
+        charge: ResultCharge,
+    ) -> Option<Vec<u8>> {
         let Admitted { serial, id, cancel, call, handshake } = admitted;
         let outlet = outlet.clone();
         let outcome: Outcome = contained(|| match handshake {
             Some(handshake) => {
                 let peer = OutletPeer { outlet, questions: Some(self.questions.clone()) };
-                handshake.answer(call.request, Arc::new(peer), cancel)
+                handshake.answer(call.request, Arc::new(peer), cancel, charge)
             }
             None => {
                 call.check(self.eras)?;
-                let (request, context) = call.into_parts(outlet.clone(), cancel)?;
+                let (request, context) = call.into_parts(outlet.clone(), cancel, charge)?;
                 stateless::answer(&self.server, self.eras, &id, &request, &context, &*outlet)
             }
         });

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use mcp::backpressure::ResultCharge;
 use mcp::sync::Outbox;
 use mcp::{
     Cancel, Client, Context, Description, Error, Id, InputRequired, Logs, Object, Outcome, Request,
@@ -58,6 +59,7 @@ impl Call {
         mut self,
         outlet: Arc<dyn Outlet>,
         cancel: Cancel,
+        charge: ResultCharge,
     ) -> Result<(Request, Context), Error> {
         let logs = match self.meta.remove(meta::LOG_LEVEL) {
             Some(level) => serde_json::from_str(level.get())
@@ -74,6 +76,7 @@ impl Call {
             progress_token: self.meta.remove(meta::PROGRESS_TOKEN),
             logs,
             retry: Retry::take_from(&mut self.request.params)?,
+            charge,
         };
         Ok((self.into_request(), context))
     }

@@ -30,19 +30,14 @@ pub fn launch(settings: &Settings, mut arguments: Vec<OsString>) -> Result<i32, 
     preflight.map_err(|error| format!("preflight: {error}"))?;
     let start = env::current_dir()
         .map_err(|error| format!("cannot find the working directory: {error}"))?;
-    let codex = find_codex(&start).ok_or("codex is not on PATH; install the Codex CLI")?;
+    let codex = config::program::find("codex", None, &start)
+        .ok_or("codex is not on PATH; install the Codex CLI")?;
     let at = override_position(&arguments);
     arguments.splice(at..at, ["-c".into(), server_override(settings, &start)?.into()]);
     let mut command = Command::new(&codex);
     leave_bazel(command.args(arguments), &start);
     sys::replace_with(&mut command)
         .map_err(|error| format!("cannot run {}: {error}", codex.display()))
-}
-
-fn find_codex(start: &Path) -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?)
-        .filter(|folder| !folder.as_os_str().is_empty())
-        .find_map(|folder| sys::executable(&start.join(folder).join("codex")))
 }
 
 /// First, unless the user has a `-c` after a subcommand: many releases of Codex then drop every

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use mcp::backpressure::Charge;
 use mcp::sync::Mailbox;
 use mcp::{Context, Error, Logs, Object, Outcome, Request, encode, meta, method};
 
@@ -45,6 +46,8 @@ impl Call {
         request: &Request,
         context: &Context,
     ) -> Result<Call, Failure> {
+        // Or this result could wait for the room that an earlier one of the same call takes.
+        context.charge.set(Charge::default());
         let events = Arc::<Mailbox<Event>>::default();
         let (id, link) = channel.begin(Pending {
             events: events.clone(),
@@ -108,7 +111,10 @@ impl Call {
                 false => None,
             };
             match self.events.pop(ask_at.or(deadline)) {
-                Some(Event::Ended(ended)) => return Some(ended),
+                Some(Event::Ended(ended, charge)) => {
+                    context.charge.set(charge);
+                    return Some(ended);
+                }
                 Some(Event::Cancelled) if context.cancel.is_cancelled() => {
                     return Some(Ok(Err(Error::cancelled())));
                 }
@@ -129,7 +135,7 @@ impl Call {
     /// Before the call is sent: whether a stateless client has earlier questions to answer.
     pub fn must_ask_first(&mut self, context: &Context) -> bool {
         while let Some(event) = self.events.try_pop() {
-            if matches!(event, Event::Ended(_)) {
+            if matches!(event, Event::Ended(..)) {
                 self.events.push(event);
                 return false;
             }
@@ -141,7 +147,7 @@ impl Call {
     /// For requests of our own. `None` means not yet.
     pub fn poll(&self, deadline: Instant) -> Option<Result<Outcome, Failure>> {
         loop {
-            if let Event::Ended(ended) = self.events.pop(Some(deadline))? {
+            if let Event::Ended(ended, _) = self.events.pop(Some(deadline))? {
                 return Some(ended);
             }
         }
@@ -152,7 +158,7 @@ impl Call {
         while let Some(event) = self.events.pop(Some(deadline)) {
             match event {
                 Event::Acknowledged => return,
-                Event::Ended(_) => return self.events.push(event),
+                Event::Ended(..) => return self.events.push(event),
                 _ => {}
             }
         }
@@ -195,7 +201,7 @@ impl Call {
                 Ok(()) => self.unasked.push(question),
                 Err(error) => self.channel.answer(&question.id, &Err(error)),
             },
-            (Event::Ended(_) | Event::Acknowledged | Event::Cancelled, _) => {}
+            (Event::Ended(..) | Event::Acknowledged | Event::Cancelled, _) => {}
         }
     }
 }

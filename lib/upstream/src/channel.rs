@@ -1,20 +1,22 @@
 //! A link with its pending calls: sorts what the server sends, so that it reaches whom it is for.
 
 use std::collections::HashMap;
+use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
+use mcp::backpressure::Charge;
 use mcp::sync::Lock;
 use mcp::{
     Cancel, Client, Error, Events, Id, MAX_MESSAGE_BYTES, Message, Object, Outcome, Packet, Peer,
-    Request, Revision, encode, meta, method,
+    Request, Revision, encode, meta, method, threads,
 };
 
 use crate::link::{Failure, Kind, Link};
 use crate::log::Log;
 use crate::options::Options;
 use crate::pending::{Caller, Calls, Cargo, Event, Pending, Question};
-use crate::{tasks, threads};
+use crate::tasks;
 
 /// Past this much that a call has not passed on, its progress and notifications are dropped.
 const MAX_QUEUED_BYTES: usize = 4 << 20;
@@ -26,6 +28,7 @@ pub struct Channel {
     pub client: Arc<Client>,
     pub log: Arc<Log>,
     pub process_id: OnceLock<u32>,
+    pub run: OnceLock<activity::Run>,
     events: Events,
     state: Mutex<State>,
     retired: AtomicBool,
@@ -53,8 +56,8 @@ impl Channel {
         events: Events,
         log: Arc<Log>,
     ) -> Arc<Channel> {
-        let (process_id, state, retired) = Default::default();
-        Arc::new(Channel { options, client, log, process_id, events, state, retired })
+        let (process_id, run, state, retired) = Default::default();
+        Arc::new(Channel { options, client, log, process_id, run, events, state, retired })
     }
 
     pub fn attach(&self, link: Arc<dyn Link>) -> Result<(), Error> {
@@ -73,6 +76,16 @@ impl Channel {
 
     pub fn agreed(&self, revision: Revision) {
         self.state.locked().revision = Some(revision);
+    }
+
+    pub fn is_greeted(&self) -> bool {
+        self.state.locked().revision.is_some()
+    }
+
+    /// Its part of the history, which begins at the first call of this.
+    pub fn begin_run(&self) -> Option<&activity::Run> {
+        let begin = self.options.history.as_ref()?;
+        Some(self.run.get_or_init(|| begin(self.process_id.get().copied())))
     }
 
     pub fn is_stateless(&self) -> bool {
@@ -96,7 +109,7 @@ impl Channel {
         let mut state = self.state.locked();
         self.retire();
         state.closed.get_or_insert_with(|| cause.clone());
-        let (link, questions) = (state.link.take(), std::mem::take(&mut state.questions));
+        let (link, questions) = (state.link.take(), mem::take(&mut state.questions));
         drop(state);
         for (_, settled) in questions.values() {
             settled.cancel();
@@ -111,7 +124,7 @@ impl Channel {
     /// The server may still be running them, so each is cancelled as its caller leaves.
     pub fn fail_all(&self, error: &Error) {
         for call in self.state.locked().calls.by_id.values() {
-            call.events.push(Event::Ended(Err(Failure::lost(error.clone()))));
+            call.events.push(Event::Ended(Err(Failure::lost(error.clone())), Charge::default()));
         }
     }
 
@@ -138,6 +151,10 @@ impl Channel {
     }
 
     pub fn end(&self, id: u64, ended: Result<Outcome, Failure>) {
+        self.end_with(id, ended, Charge::default());
+    }
+
+    fn end_with(&self, id: u64, ended: Result<Outcome, Failure>, charge: Charge) {
         let mut state = self.state.locked();
         // During the greeting, refusals are how we find out what the server speaks.
         if let (Err(failure), Some(_)) = (&ended, state.revision)
@@ -148,7 +165,9 @@ impl Channel {
         let call = state.calls.by_id.remove(&id);
         drop(state);
         if let Some(call) = call {
-            call.events.push(Event::Ended(ended));
+            // A parked call's client may never be back, and other results must not wait for it.
+            let charge = if call.caller == Caller::Waiting { charge } else { Charge::default() };
+            call.events.push(Event::Ended(ended, charge));
         }
     }
 
@@ -158,13 +177,15 @@ impl Channel {
     }
 
     /// `origin` is the call on whose own stream the packet came.
-    pub fn receive(self: &Arc<Self>, packet: Packet, origin: Option<u64>) {
+    pub fn receive(self: &Arc<Self>, packet: Packet, mut charge: Charge, origin: Option<u64>) {
         for message in packet.into_messages().flatten() {
             match message {
                 // An error that names no request is about the one whose stream it is on.
                 Message::Response(id, outcome) => {
                     match (id.map_or(origin, |id| id.number()), outcome) {
-                        (Some(id), outcome) => self.end(id, Ok(outcome)),
+                        (Some(id), outcome) => {
+                            self.end_with(id, Ok(outcome), mem::take(&mut charge))
+                        }
                         (None, Err(error)) => {
                             let line = format!("error {} names no request", error.code);
                             self.log.write(&self.options, "", &line);

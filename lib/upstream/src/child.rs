@@ -1,20 +1,24 @@
 //! A server that is a child process, spoken to on its standard streams.
 
-use std::io::{self, BufReader, ErrorKind};
+use std::io::BufReader;
 use std::process::{self, ChildStderr, ChildStdout, Command, Stdio};
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use config::KillOnClose;
+use mcp::backpressure::Charged;
 use mcp::lines::{self, Line};
 use mcp::sync::Monitor;
-use mcp::{Error, MAX_MESSAGE_BYTES, Packet};
+use mcp::{Error, MAX_MESSAGE_BYTES, Packet, threads};
 
 use crate::channel::Channel;
 use crate::link::{Envelope, Failure, Link};
+use crate::log::Stream;
 use crate::pipe::Pipe;
+use crate::program::{Program, Spawned};
 use crate::shutdown::Cleanup;
-use crate::{sys, threads};
+use crate::sys;
 
 /// How long a child and its own children have after its input is closed, and again after SIGTERM.
 const STOP_STEP: Duration = Duration::from_secs(2);
@@ -27,46 +31,40 @@ pub struct Child {
     channel: Arc<Channel>,
     input: Pipe,
     life: Monitor<Life>,
+    /// Whether it is tried with an opening that some sound servers exit at.
+    is_probe: bool,
 }
 
 #[derive(Default)]
 struct Life {
     stopping: bool,
+    /// It has exited or closed a stream before it was told to stop.
+    is_lost: bool,
     exited: bool,
     closed_outputs: usize,
 }
 
-/// Why a command did not start, in words that lead to the fix.
-pub fn start_failure(command: &Command, cause: &io::Error) -> String {
-    let program = command.get_program().display();
-    match (command.get_current_dir().filter(|folder| !folder.is_dir()), cause.kind()) {
-        (Some(folder), _) => format!("the server's `cwd`, {}, is not a folder", folder.display()),
-        (None, ErrorKind::NotFound) if program.to_string().contains(' ') => format!(
-            "command not found: {program}; `command` is the program alone, and the rest goes in `args`"
-        ),
-        (None, ErrorKind::NotFound) => {
-            format!("command not found: {program}; install it, or give its full path in `command`")
-        }
-        (None, _) => format!("cannot start {program}: {cause}"),
-    }
-}
-
 impl Child {
-    pub fn start(mut command: Command, channel: &Arc<Channel>) -> Result<Arc<Child>, Error> {
+    pub fn start(
+        program: &dyn Program,
+        channel: &Arc<Channel>,
+        is_probe: bool,
+    ) -> Result<Arc<Child>, Error> {
         let cleanup = Cleanup::begin();
-        let spawned = Pipe::open().and_then(|(stdin, input)| {
-            sys::in_own_group(command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()));
-            Ok((command.spawn()?, input))
-        });
-        let (process, input) = spawned.map_err(|cause| {
-            Error::unavailable(channel.options.masked(&start_failure(&command, &cause)))
-        })?;
-        // It holds the reading end of the input, which would hide that the child has closed its own.
-        drop(command);
+        let failed = |cause: String| Error::unavailable(channel.options.masked(&cause));
+        let (stdin, input) = Pipe::open().map_err(|it| failed(format!("cannot start: {it}")))?;
+        let prepare = |command: &mut Command| {
+            let command = command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
+            config::in_own_group(command);
+        };
+        let Spawned { process, group } = program.spawn(Box::new(prepare)).map_err(failed)?;
         let id = process.id();
-        channel.process_id.get_or_init(|| id);
-        let child = Arc::new(Child { channel: channel.clone(), input, life: Monitor::default() });
-        if let Err(error) = child.attend(process, cleanup) {
+        channel.process_id.get_or_init(|| group);
+        channel.log.begin_child();
+        channel.begin_run();
+        let child =
+            Arc::new(Child { channel: channel.clone(), input, life: Monitor::default(), is_probe });
+        if let Err(error) = child.attend(process, group, cleanup) {
             sys::signal_group(id, true);
             child.input.close();
             return Err(error);
@@ -78,46 +76,66 @@ impl Child {
     fn attend(
         self: &Arc<Self>,
         mut process: process::Child,
+        group: u32,
         cleanup: Cleanup,
     ) -> Result<(), Error> {
         let id = process.id();
         let (stdout, stderr) =
             process.stdout.take().zip(process.stderr.take()).expect("both are piped");
         let [waiter, writer, reader, logger, stopper] = [(); 5].map(|()| self.clone());
-        threads::spawn("child", move || waiter.await_exit(process))?;
-        #[cfg(target_os = "linux")]
-        let cleanup = (
-            sys::kill_group_on_close(id).map_err(|cause| Error::unavailable(cause.to_string()))?,
-            cleanup,
-        );
+        let logging_exit = Cleanup::begin();
+        threads::spawn("child", move || {
+            waiter.await_exit(process);
+            drop(logging_exit);
+        })?;
+        let guard = KillOnClose::new(id, true).map_err(|it| Error::unavailable(it.to_string()))?;
         threads::spawn("child-in", move || writer.write_input())?;
         threads::spawn("child-out", move || reader.read_output(stdout))?;
         threads::spawn("child-err", move || logger.read_errors(stderr))?;
         threads::spawn("child-stop", move || {
-            stopper.stop_when_told(id);
-            drop(cleanup);
+            stopper.stop_when_told(id, group);
+            drop((guard, cleanup));
         })
     }
 
     fn await_exit(&self, mut process: process::Child) {
         let status = process.wait().map_or_else(|it| it.to_string(), |it| it.to_string());
-        self.channel.log.exit_status.get_or_init(|| status);
+        let (log, run) = (&self.channel.log, self.channel.run.get());
+        let is_lost = self.note_loss();
+        if is_lost {
+            log.note_exit(&status);
+        }
+        run.inspect(|run| run.no_longer_runs());
         self.channel.retire();
         self.life.change(|life| life.exited = true);
         drop(self.life.wait(Some(Instant::now() + OUTPUT_PATIENCE), |it| it.closed_outputs == 2));
-        self.channel.close(Error::unavailable(self.channel.log.death().unwrap_or_default()));
+        let has_died = is_lost && (self.channel.is_greeted() || !self.is_probe);
+        match run {
+            Some(run) if has_died => run.died(&status, &log.last_stderr()),
+            Some(run) => run.stopped(&status),
+            None => {}
+        }
+        self.channel.close(Error::unavailable(log.death_by(&status)));
+    }
+
+    /// Returns whether the child has ended of its own accord.
+    fn note_loss(&self) -> bool {
+        self.life.change(|life| {
+            life.is_lost |= !life.stopping;
+            life.is_lost
+        })
     }
 
     /// Closed input asks; SIGTERM insists; SIGKILL ends it. A wrapper such as `sh` or `npx` may end
     /// before the server that it started, so it is the whole group that gets the time.
-    fn stop_when_told(&self, id: u32) {
+    fn stop_when_told(&self, id: u32, group: u32) {
         drop(self.life.wait(None, |life| life.stopping || life.exited));
         self.input.close();
-        for force in [false, true] {
+        for (group, force) in [(group, false), (id, true)] {
             if self.ends_by(id, Instant::now() + STOP_STEP) {
                 return;
             }
-            sys::signal_group(id, force);
+            sys::signal_group(group, force);
         }
     }
 
@@ -140,12 +158,13 @@ impl Child {
     }
 
     fn read_output(&self, stdout: ChildStdout) {
-        let mut stdout = BufReader::with_capacity(64 << 10, stdout);
+        let mut stdout = BufReader::with_capacity(64 << 10, Charged::new(stdout));
         while let Ok(Some(line)) = lines::read(&mut stdout, MAX_MESSAGE_BYTES) {
+            let charge = stdout.get_mut().take_charge();
             match line {
                 Line::Whole(line) => match Packet::from_server(&line) {
-                    Packet::One(Err(_)) => self.record("not MCP, skipped: ", &line),
-                    packet => self.channel.receive(packet, None),
+                    Packet::One(Err(_)) => self.skip(&line),
+                    packet => self.channel.receive(packet, charge, None),
                 },
                 Line::Cut(start) => self.drop_reply(&start),
             }
@@ -167,19 +186,25 @@ impl Child {
         let mut stderr = BufReader::new(stderr);
         while let Ok(Some(Line::Whole(line) | Line::Cut(line))) = lines::read(&mut stderr, 64 << 10)
         {
-            self.record("", &line);
+            let line = self.channel.log.record(&self.channel.options, Stream::Stderr, &line);
+            self.channel.run.get().inspect(|run| run.stderr(&line));
         }
         self.life.change(|life| life.closed_outputs += 1);
     }
 
     /// A child that has closed a stream is of no more use, even if it lives on.
     fn give_up(&self) {
+        self.note_loss();
         self.channel.retire();
         self.close();
     }
 
-    fn record(&self, remark: &str, line: &[u8]) {
-        self.channel.log.record(&self.channel.options, remark, line);
+    /// The line may be a damaged result, so the history learns only that there was one.
+    fn skip(&self, line: &[u8]) {
+        self.channel.log.record(&self.channel.options, Stream::Stdout, line);
+        if let Some(run) = self.channel.run.get() {
+            run.stderr(&format!("(skipped {} bytes on stdout that are not MCP)", line.len()));
+        }
     }
 }
 
@@ -200,6 +225,10 @@ impl Link for Child {
 
     fn post(&self, json: Vec<u8>) {
         let _ = self.send(json);
+    }
+
+    fn has_unread_input(&self) -> bool {
+        self.input.has_unread()
     }
 
     fn close(&self) {

@@ -1,6 +1,7 @@
 //! A greeted server: puts requests into its era's form, and its answers into the seam's.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Once};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -33,6 +34,10 @@ const TIME_TO_APPLY_ROOTS: Duration = Duration::from_millis(100);
 
 /// Dropping it closes it.
 pub struct Connection {
+    /// Each has a higher one than those before it.
+    pub number: u64,
+    /// Counted by `InUse`.
+    pub users: AtomicUsize,
     pub channel: Arc<Channel>,
     pub greeting: Arc<Greeting>,
     /// Only a stateless server over HTTP has them.
@@ -54,8 +59,11 @@ struct Listening {
 
 impl Connection {
     pub fn new(channel: Arc<Channel>, greeting: Greeting) -> Connection {
+        static MADE: AtomicU64 = AtomicU64::new(0);
         let has_streams = channel.link().is_ok_and(|link| link.has_streams());
         Connection {
+            number: MADE.fetch_add(1, Relaxed),
+            users: AtomicUsize::new(0),
             mirrors: (greeting.revision.is_stateless() && has_streams).then(Mirrors::default),
             channel,
             greeting: Arc::new(greeting),

@@ -1,7 +1,6 @@
 //! Opens a channel: finds the server's transport and era, and shakes hands where that is due.
 
 use std::borrow::Cow;
-use std::process::Command;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -18,11 +17,18 @@ use crate::child::Child;
 use crate::link::{Failure, Kind, Link};
 use crate::log::Log;
 use crate::options::Options;
+use crate::program::Program;
 use crate::remote::{self, Remote};
 use crate::{shutdown, tasks};
 
-/// Some handshake-era servers ignore a method that they do not know.
-const PROBE_PATIENCE: Duration = Duration::from_secs(3);
+/// Begins our error for an `initialize` that the server has answered with its own.
+pub const REFUSED_OPENING: &str = "the server refused to initialize";
+/// Some handshake-era servers ignore a method that they do not know. It counts from their reading it.
+const PROBE_PATIENCE: Duration = Duration::from_secs(2);
+/// For a server that was only slow, and answers both openings side by side.
+const LATE_DISCOVERY_PATIENCE: Duration = Duration::from_secs(1);
+/// Nothing tells us when a child reads its input.
+const INPUT_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 const SSE_FALLBACK_PATIENCE: Duration = Duration::from_secs(10);
 /// The members of an answer to `initialize` or `server/discover` that we put there ourselves.
 #[rustfmt::skip]
@@ -33,8 +39,7 @@ const KNOWN_MEMBERS: [&str; 8] = [
 
 #[derive(Clone)]
 pub enum Target {
-    /// Makes the command. Its standard streams are ours to set.
-    Child(Arc<dyn Fn() -> Command + Send + Sync>),
+    Child(Arc<dyn Program>),
     Remote(Remote),
 }
 
@@ -93,7 +98,7 @@ impl Opener<'_> {
             None => Opening::DiscoveryFirst,
         };
         match self.target {
-            Target::Child(command) => self.open_child(&**command, opening),
+            Target::Child(program) => self.open_child(&**program, opening),
             Target::Remote(target) if target.legacy_sse => self.open_sse(target, self.deadline),
             Target::Remote(target) => self.open_remote(target, opening),
         }
@@ -117,14 +122,17 @@ impl Opener<'_> {
         Ok(channel)
     }
 
-    fn open_child(&self, command: &dyn Fn() -> Command, opening: Opening) -> Result<Opened, Error> {
-        let start = || self.channel(|channel| Ok(Child::start(command(), channel)?));
-        let opened = match self.open(start()?, opening) {
+    fn open_child(&self, program: &dyn Program, opening: Opening) -> Result<Opened, Error> {
+        let start = |is_probe| self.channel(|it| Ok(Child::start(program, it, is_probe)?));
+        let opened = match self.open(start(opening == Opening::DiscoveryFirst)?, opening) {
             // Some handshake-era servers exit at anything but `initialize`.
             Err(Failure { kind: Kind::Lost, .. })
                 if opening == Opening::DiscoveryFirst && Instant::now() < self.deadline =>
             {
-                self.open(start()?, Opening::HandshakeOnly)
+                self.open(start(false)?, Opening::HandshakeOnly)
+            }
+            Err(Failure { kind: Kind::Unknown, .. }) => {
+                self.open(start(false)?, Opening::DiscoveryOnly)
             }
             opened => opened,
         };
@@ -152,7 +160,12 @@ impl Opener<'_> {
         match self.agree(&channel, opening) {
             Ok((revision, answer)) => {
                 channel.agreed(revision);
-                Ok((channel, self.greeting(revision, answer)))
+                let greeting = self.greeting(revision, answer);
+                if let Some(run) = channel.begin_run() {
+                    let version = greeting.description.info.text("version");
+                    run.greeted(version.map(|it| self.options.masked(&it)).as_deref());
+                }
+                Ok((channel, greeting))
             }
             Err(failure) => {
                 channel.close(failure.error.clone());
@@ -177,18 +190,39 @@ impl Opener<'_> {
     }
 
     fn discover_or_initialize(&self, channel: &Arc<Channel>) -> Result<Agreed, Failure> {
-        let has_streams = channel.link().is_ok_and(|link| link.has_streams());
-        let patience = if has_streams { self.deadline } else { self.soon(PROBE_PATIENCE) };
         let discovery = self.start_discovery(channel)?;
-        match discovery.poll(patience) {
-            Some(answer) => {
-                self.judge(channel, answer)?.map_or_else(|| self.initialize(channel), Ok)
-            }
-            // It may only be slow to start, and then refuse the handshake.
-            None => self.initialize(channel).or_else(|failure| {
-                discovery.poll(self.soon(PROBE_PATIENCE)).and_then(discovered).ok_or(failure)
+        if let Some(answer) = self.await_discovery(channel, &discovery) {
+            return self.judge(channel, answer)?.map_or_else(|| self.initialize(channel), Ok);
+        }
+        let handshake = self.initialize(channel);
+        match discovery.poll(self.soon(LATE_DISCOVERY_PATIENCE)).and_then(discovered) {
+            None => handshake,
+            Some(agreed) if handshake.is_err() => Ok(agreed),
+            // The handshake may have tied this process to its era, so another is started.
+            Some(_) => Err(Failure {
+                kind: Kind::Unknown,
+                error: Error::unavailable("the server was greeted in both eras"),
             }),
         }
+    }
+
+    /// `None` means that the server seems to ignore it.
+    fn await_discovery(
+        &self,
+        channel: &Channel,
+        discovery: &Call,
+    ) -> Option<Result<Outcome, Failure>> {
+        let link = channel.link();
+        if link.as_ref().is_ok_and(|link| link.has_streams()) {
+            return discovery.poll(self.deadline);
+        }
+        while link.as_ref().is_ok_and(|it| it.has_unread_input()) && Instant::now() < self.deadline
+        {
+            if let Some(answer) = discovery.poll(self.soon(INPUT_CHECK_INTERVAL)) {
+                return Some(answer);
+            }
+        }
+        discovery.poll(self.soon(PROBE_PATIENCE))
     }
 
     /// `None` means that the server is not of the stateless era.
@@ -245,9 +279,8 @@ impl Opener<'_> {
             let (late, limit) = (too_late(method::INITIALIZE), options.start_timeout);
             Err(refused(Kind::Lost, format!("{late} ({limit:?}){}", self.log.quote())))
         })?;
-        let result = answer.map_err(|error| {
-            refused(Kind::Unfit, format!("the server refused to initialize: {error}"))
-        })?;
+        let result =
+            answer.map_err(|error| refused(Kind::Unfit, format!("{REFUSED_OPENING}: {error}")))?;
         let version = result.get::<String>("protocolVersion").unwrap_or_default();
         let revision = Revision::parse(&version).ok_or_else(|| {
             refused(Kind::Unfit, format!("the server speaks an unknown revision, `{version}`"))

@@ -21,6 +21,11 @@ pub trait Link: Send + Sync {
         false
     }
 
+    /// Whether the server is known not to have read all that was sent.
+    fn has_unread_input(&self) -> bool {
+        false
+    }
+
     /// Closes the streams of calls that have ended.
     fn release_streams(&self) {}
 

@@ -1,7 +1,7 @@
 //! What a server says beside the protocol, on its way into our log.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, OnceLock};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use mcp::sync::Lock;
@@ -11,11 +11,18 @@ use crate::options::Options;
 const MAX_LINES_A_SECOND: usize = 500;
 const MAX_LINE_CHARS: usize = 2000;
 const KEPT_LINES: usize = 40;
+const QUOTE_HEADING: &str = "\nits last lines were:\n";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
 
 #[derive(Default)]
 pub struct Log {
-    pub exit_status: OnceLock<String>,
-    last_lines: Mutex<VecDeque<String>>,
+    exit_status: Mutex<Option<String>>,
+    last_lines: Mutex<VecDeque<(Stream, String)>>,
     /// When the present second began, and how many lines it has seen.
     rate: Mutex<Option<(Instant, usize)>>,
 }
@@ -36,30 +43,50 @@ impl Log {
     }
 
     /// Also keeps the line, to explain a failure with.
-    pub fn record(&self, options: &Options, remark: &str, line: &[u8]) {
+    pub fn record(&self, options: &Options, stream: Stream, line: &[u8]) -> String {
+        let remark = if stream == Stream::Stdout { "not MCP, skipped: " } else { "" };
         let line = self.write(options, remark, &String::from_utf8_lossy(line));
         let mut last_lines = self.last_lines.locked();
         if last_lines.len() == KEPT_LINES {
             last_lines.pop_front();
         }
-        last_lines.push_back(line);
+        last_lines.push_back((stream, line.clone()));
+        line
     }
 
-    pub fn last_lines(&self) -> Vec<String> {
-        self.last_lines.locked().clone().into()
+    /// One start may take a second child, whose death is not the first one's.
+    pub fn begin_child(&self) {
+        self.exit_status.locked().take();
+        self.last_lines.locked().clear();
+    }
+
+    pub fn note_exit(&self, status: &str) {
+        *self.exit_status.locked() = Some(status.to_owned());
+    }
+
+    pub fn last_stderr(&self) -> Vec<String> {
+        let last_lines = self.last_lines.locked();
+        let of_stderr = last_lines.iter().filter(|(stream, _)| *stream == Stream::Stderr);
+        of_stderr.map(|(_, line)| line.clone()).collect()
     }
 
     /// Lines to follow a failure's own, or nothing.
     pub fn quote(&self) -> String {
-        match self.last_lines().join("\n") {
+        let lines: Vec<_> = self.last_lines.locked().iter().map(|(_, it)| it.clone()).collect();
+        match lines.join("\n") {
             quote if quote.is_empty() => quote,
-            quote => format!("\nits last lines were:\n{quote}"),
+            quote => format!("{QUOTE_HEADING}{quote}"),
         }
     }
 
     /// How a child has ended, once it has.
     pub fn death(&self) -> Option<String> {
-        Some(format!("the server has stopped ({}){}", self.exit_status.get()?, self.quote()))
+        let status = self.exit_status.locked().clone()?;
+        Some(self.death_by(&status))
+    }
+
+    pub fn death_by(&self, status: &str) -> String {
+        format!("the server has stopped ({status}){}", self.quote())
     }
 
     fn count_line(&self) -> usize {
@@ -68,6 +95,17 @@ impl Log {
         let (_, count) = rate.get_or_insert_with(|| (Instant::now(), 0));
         *count += 1;
         *count
+    }
+}
+
+/// A failure's message without what it quotes: a child's last lines, or the `("reason")` of an HTTP
+/// reply. Either may repeat a call's arguments.
+pub fn without_quotes(message: &str) -> String {
+    let message = message.split_once(QUOTE_HEADING).map_or(message, |(own, _)| own);
+    match message.split_once(" (\"").and_then(|(own, rest)| Some((own, rest.rsplit_once("\")")?.1)))
+    {
+        Some((before, after)) => format!("{before}{after}"),
+        None => message.to_owned(),
     }
 }
 

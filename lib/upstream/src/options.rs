@@ -1,11 +1,15 @@
 //! How to treat one server.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use mcp::Revision;
 
 /// A first `npx` or `uvx` downloads the server.
 pub const START_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// Begins the history of one start, given the process id if it is a child's.
+pub type BeginRun = Arc<dyn Fn(Option<u32>) -> activity::Run + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Options {
@@ -30,6 +34,7 @@ pub struct Options {
     pub secrets: Vec<String>,
     /// Keeps a child's stderr out of the log. Its last lines still explain its death.
     pub quiet: bool,
+    pub history: Option<BeginRun>,
 }
 
 impl Options {
@@ -45,6 +50,7 @@ impl Options {
             start_timeout: START_TIMEOUT,
             secrets: Vec::new(),
             quiet: false,
+            history: None,
         }
     }
 
@@ -55,10 +61,5 @@ impl Options {
 
 /// A server's words, fit to be quoted in a failure.
 pub fn masked(text: &str, secrets: &[String]) -> String {
-    // Line by line, since that is how a secret of several lines would be logged.
-    let mut parts: Vec<&str> =
-        secrets.iter().flat_map(|secret| secret.lines()).map(str::trim).collect();
-    parts.retain(|part| part.len() >= 4);
-    parts.sort_by_key(|part| std::cmp::Reverse(part.len()));
-    parts.iter().fold(text.to_owned(), |text, part| text.replace(part, "***"))
+    config::Mask::new(secrets).hide(text)
 }

@@ -1,14 +1,14 @@
 //! Calls to handshake-era servers that wait while a stateless client gathers their input.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use mcp::sync::Lock;
 use mcp::{Context, Error, InputRequired, Request, Retry};
 
 use crate::call::Call;
-use crate::connection::Connection;
+use crate::in_use::InUse;
 
 /// A person may be filling in a form.
 const LIFETIME: Duration = Duration::from_secs(15 * 60);
@@ -19,7 +19,7 @@ pub struct Parking(Mutex<HashMap<String, Parked>>);
 
 struct Parked {
     call: Call,
-    connection: Arc<Connection>,
+    connection: InUse,
     /// The call's method, with its tool, prompt or resource.
     subject: (String, Option<String>),
     since: Instant,
@@ -27,7 +27,7 @@ struct Parked {
 
 impl Parking {
     /// Returns the need for input, whose state is unguessable and good for one retry.
-    pub fn park(&self, mut call: Call, connection: Arc<Connection>, request: &Request) -> Error {
+    pub fn park(&self, mut call: Call, connection: InUse, request: &Request) -> Error {
         let questions = call.park();
         let state = format!("{}{}", Retry::OUR_PREFIX, config::secret::random_token());
         let subject = (request.method.clone(), request.subject());
@@ -40,7 +40,7 @@ impl Parking {
     }
 
     /// The call that this request continues.
-    pub fn claim(&self, request: &Request, context: &Context) -> Option<(Call, Arc<Connection>)> {
+    pub fn claim(&self, request: &Request, context: &Context) -> Option<(Call, InUse)> {
         let state = context.retry.state.as_ref()?;
         let mut calls = self.0.locked();
         let (method, subject) = &calls.get(state)?.subject;

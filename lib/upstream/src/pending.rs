@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use mcp::backpressure::Charge;
 use mcp::sync::Mailbox;
 use mcp::{Cancel, Id, Object, Outcome, Request};
 
@@ -10,7 +11,7 @@ use crate::link::Failure;
 
 /// What a waiting call is told.
 pub enum Event {
-    Ended(Result<Outcome, Failure>),
+    Ended(Result<Outcome, Failure>, Charge),
     Progress(Object),
     Notification(Request),
     Question(Question),

@@ -44,6 +44,10 @@ impl Pipe {
         taken
     }
 
+    pub fn has_unread(&self) -> bool {
+        self.state.locked().writer.as_deref().is_some_and(sys::has_unread)
+    }
+
     /// What is queued is still written.
     pub fn close(&self) {
         self.queue.close();

@@ -33,6 +33,13 @@ pub fn shut_down() {
     net::finish_rotations();
 }
 
+impl crate::Upstream {
+    /// Whether [`shut_down`] has begun, after which a failure says nothing about its server.
+    pub fn are_all_closing() -> bool {
+        OPEN.peek().closing
+    }
+}
+
 fn stopping() -> Error {
     Error::unavailable("the service is stopping")
 }

@@ -5,16 +5,18 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use mcp::sync::{Lock, Monitor};
-use mcp::{Cancel, Client, Context, Error, Events, Level, Object, Outcome, Request, method};
+use mcp::{
+    Cancel, Client, Context, Error, Events, Level, Object, Outcome, Request, method, threads,
+};
 
 use crate::backoff::Backoff;
 use crate::call::too_late;
 use crate::connection::Connection;
 use crate::greeting::{Greeting, Opener, Target};
+use crate::in_use::InUse;
 use crate::log::Log;
 use crate::options::Options;
 use crate::status::{Details, Idle, Status};
-use crate::threads;
 
 /// Stands for "no limit", and still fits an `Instant`.
 const LONGEST_START: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -63,13 +65,12 @@ enum Phase {
     /// As `Stopped`, but not by our will.
     Lost,
     Starting(Arc<Start>),
-    /// Each call holds the connection too, so it is idle when only this does.
     Running(Arc<Connection>),
 }
 
 #[derive(Default)]
 struct Start {
-    made: Monitor<Option<Result<Arc<Connection>, Error>>>,
+    made: Monitor<Option<Result<InUse, Error>>>,
     abort: Cancel,
 }
 
@@ -143,18 +144,18 @@ impl Supervisor {
         self.state_for(client).greeting.clone()
     }
 
-    pub fn running(&self) -> Option<Arc<Connection>> {
+    pub fn running(&self) -> Option<InUse> {
         match &self.state().phase {
-            Phase::Running(connection) => Some(connection.clone()),
+            Phase::Running(connection) => Some(InUse::new(connection)),
             _ => None,
         }
     }
 
-    pub fn connect(self: &Arc<Self>, context: &Context) -> Result<Arc<Connection>, Error> {
+    pub fn connect(self: &Arc<Self>, context: &Context) -> Result<InUse, Error> {
         let mut state = self.state_for(&context.client);
         state.last_call_began = Instant::now();
         let start = match &state.phase {
-            Phase::Running(connection) => return Ok(connection.clone()),
+            Phase::Running(connection) => return Ok(InUse::new(connection)),
             Phase::Starting(start) => start.clone(),
             Phase::Stopped | Phase::Lost => self.start(&mut state)?,
         };
@@ -186,12 +187,8 @@ impl Supervisor {
         Ok(start)
     }
 
-    fn open(
-        &self,
-        client: Arc<Client>,
-        pause: Duration,
-        abort: &Cancel,
-    ) -> Result<Arc<Connection>, Error> {
+    fn open(&self, client: Arc<Client>, pause: Duration, abort: &Cancel) -> Result<InUse, Error> {
+        let _starting = config::Starting::begin(&self.options.name);
         let mut options = self.options.clone();
         let target = (self.launch)(&mut options)?;
         let (log, mut state) = (Arc::<Log>::default(), self.state.locked());
@@ -206,10 +203,10 @@ impl Supervisor {
             (&target, &options, &client, &self.events, &log);
         let (channel, greeting) =
             Opener { target, options, client, events, log, abort, deadline }.greet()?;
-        Ok(Arc::new(Connection::new(channel, greeting)))
+        Ok(InUse::new(&Arc::new(Connection::new(channel, greeting))))
     }
 
-    fn finish(&self, start: &Arc<Start>, made: Result<Arc<Connection>, Error>) {
+    fn finish(&self, start: &Arc<Start>, made: Result<InUse, Error>) {
         let uris = self.subscriptions.locked();
         if let Ok(connection) = &made {
             connection.subscribe_to(&uris);
@@ -221,7 +218,7 @@ impl Supervisor {
                 for notification in state.unsent.drain(..) {
                     connection.notify(&notification);
                 }
-                state.phase = Phase::Running(connection.clone());
+                state.phase = Phase::Running(Arc::clone(connection));
                 (state.greeting, state.has_failed) = (Some(connection.greeting.clone()), false);
                 state.last_call_ended = Instant::now();
             }
@@ -385,7 +382,7 @@ impl State {
     }
 
     fn is_idle(&self) -> bool {
-        matches!(&self.phase, Phase::Running(connection) if Arc::strong_count(connection) == 1)
+        matches!(&self.phase, Phase::Running(connection) if connection.is_idle())
     }
 
     fn stop(&mut self, cause: &str) {

@@ -13,11 +13,6 @@ mod unix {
     use std::os::unix::process::CommandExt;
     use std::process::Command;
 
-    /// Gives the child a process group, so that its own children can be stopped with it.
-    pub fn in_own_group(command: &mut Command) {
-        command.process_group(0);
-    }
-
     pub fn signal_group(leader: u32, force: bool) {
         let signal = if force { libc::SIGKILL } else { libc::SIGTERM };
         // SAFETY: takes no pointers.
@@ -29,28 +24,18 @@ mod unix {
         unsafe { libc::killpg(leader.cast_signed(), 0) == 0 }
     }
 
-    /// Has the kernel kill the whole group when the result is closed, as it is however we end.
-    ///
-    /// Closing one end of a pipe signals the owner of the other, so either may be closed first.
-    #[cfg(target_os = "linux")]
-    pub fn kill_group_on_close(leader: u32) -> io::Result<impl Send + use<>> {
-        const F_SETSIG: libc::c_int = 10;
-        let (reader, writer) = io::pipe()?;
-        for end in [reader.as_raw_fd(), writer.as_raw_fd()] {
-            // SAFETY: the descriptor is open, and the calls take no pointers.
-            unsafe {
-                libc::fcntl(end, libc::F_SETOWN, -leader.cast_signed());
-                libc::fcntl(end, F_SETSIG, libc::SIGKILL);
-                libc::fcntl(end, libc::F_SETFL, libc::O_ASYNC);
-            }
-        }
-        Ok((reader, writer))
-    }
-
     /// Returns whether writes to the pipe now fail rather than wait.
     pub fn never_block(pipe: &PipeWriter) -> bool {
         // SAFETY: the descriptor is open.
         unsafe { libc::fcntl(pipe.as_raw_fd(), libc::F_SETFL, libc::O_NONBLOCK) == 0 }
+    }
+
+    /// Only Linux tells this to the writing end.
+    pub fn has_unread(pipe: &PipeWriter) -> bool {
+        let mut bytes: libc::c_int = 0;
+        // SAFETY: the descriptor is open, and this request writes one `int`.
+        unsafe { libc::ioctl(pipe.as_raw_fd(), libc::FIONREAD, &mut bytes) };
+        bytes > 0
     }
 
     pub fn await_room(pipe: &PipeWriter) {
@@ -70,8 +55,6 @@ mod windows {
     use std::io::{self, PipeWriter};
     use std::process::{self, Command};
 
-    pub fn in_own_group(_: &mut Command) {}
-
     pub fn signal_group(leader: u32, _force: bool) {
         let _ = Command::new("taskkill").args(["/T", "/F", "/PID", &leader.to_string()]).output();
     }
@@ -81,6 +64,10 @@ mod windows {
     }
 
     pub fn never_block(_: &PipeWriter) -> bool {
+        false
+    }
+
+    pub fn has_unread(_: &PipeWriter) -> bool {
         false
     }
 

@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 
-use mcp::{Client, Context, Description, Error, Events, Object, Outcome, Request, Server, method};
+use mcp::{
+    Client, Context, Description, Error, Events, Object, Outcome, Request, Server, method, threads,
+};
 
 use crate::call::Call;
-use crate::connection::Connection;
 use crate::greeting::Target;
+use crate::in_use::InUse;
 use crate::link::{Failure, Kind};
 use crate::options::Options;
 use crate::parking::Parking;
+use crate::running::Running;
 use crate::status::{Details, Status};
 use crate::supervisor::{Launch, Supervisor};
-use crate::threads;
 
 /// Connects on first use, and again whenever the connection is lost. Dropping it disconnects.
 ///
@@ -39,10 +41,13 @@ impl Upstream {
         self.supervisor.details()
     }
 
-    /// What the running server has said of itself. Each start makes a new one.
-    pub fn greeting(&self) -> Option<Arc<Description>> {
-        let connection = self.supervisor.running()?;
-        Some(connection.greeting.description_for(&connection.channel.client))
+    pub fn running(&self) -> Option<Running> {
+        Some(Running { connection: self.supervisor.running()?, events: self.events().clone() })
+    }
+
+    /// Like [`Upstream::start`], for a caller that tells one start from the next.
+    pub fn connect(&self, context: &Context) -> Result<Running, Error> {
+        Ok(Running { connection: self.supervisor.connect(context)?, events: self.events().clone() })
     }
 
     /// Connects now, unless the server is running.
@@ -106,7 +111,7 @@ impl Upstream {
     fn run(
         &self,
         mut call: Call,
-        connection: &Arc<Connection>,
+        connection: &InUse,
         request: &Request,
         context: &Context,
     ) -> Result<Outcome, Failure> {
@@ -122,10 +127,7 @@ impl Server for Upstream {
         let Some(greeting) = self.supervisor.known_greeting(&context.client) else {
             return self.start(context);
         };
-        let description = greeting.description_for(&context.client);
-        // The same `Arc` tells a caller that the same process is still running.
-        let is_running = self.supervisor.running().is_some();
-        Ok(if is_running { description } else { Arc::new(Description::clone(&description)) })
+        Ok(greeting.description_for(&context.client))
     }
 
     fn call(&self, request: &Request, context: &Context) -> Outcome {

@@ -202,7 +202,7 @@ def searches(bench: Bench, listings: dict[str, list[Json]]) -> Iterator[Row]:
             check(all(map(names_in, replies)), "a search has found nothing")
             later = statistics.median(milliseconds(ask) for ask in asks * 10)
             reply = statistics.median(len(it.encode()) for it in replies) / 1000
-            yield Row(f"first search, which indexes {case}", "ms", first, BUDGET, 5)
+            yield Row(f"first search, which indexes {case}", "ms", first, BUDGET, 20)
             yield Row(f"a later search, {case}", "ms", later, BUDGET, 5, 1)
             yield Row(f"a search's reply, {case}", "kB", reply, BUDGET, 2, 1)
 

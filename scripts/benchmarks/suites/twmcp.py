@@ -145,8 +145,8 @@ def run(bench: Bench) -> Iterator[Row]:
         (10, False, False, 20),
         (10, True, False, 20),
         (10, True, True, 20),
-        (1_000, False, False, 5),
-        (1_000, True, False, 5),
+        (1_000, False, False, 3),
+        (1_000, True, False, 3),
         (10_000, True, False, None),
     ]:
         ours, theirs = beside(bench, servers, changing=changing, in_git=in_git)
@@ -159,7 +159,7 @@ def run(bench: Bench) -> Iterator[Row]:
     named = "".join(f"[agents.{agent['name']}]\n" for agent in agents)
     ours, theirs = beside(bench, 50, changing=True, extra=named)
     case = f"compile --all, {len(agents)} agents, 50 servers, every file changes"
-    yield Row(case, "ms", ours, f"{PEER}, 4 agents", theirs, 5)
+    yield Row(case, "ms", ours, f"{PEER}, 4 agents", theirs)
     yield large_file(bench)
     yield importing(bench, 10)
     yield importing(bench, 1_000)

@@ -5,7 +5,6 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -250,10 +249,9 @@ impl Client {
         tools.iter().map(|tool| tool["name"].as_str().unwrap().to_owned()).collect()
     }
 
-    /// Everything that has come unasked, after a short wait for stragglers.
+    /// All that nothing has taken. Stdio only, once the process has ended.
     pub fn leftovers(&mut self) -> Vec<Value> {
-        let late = std::iter::from_fn(|| self.inbox.recv_timeout(Duration::from_millis(100)).ok());
-        self.unread.drain(..).chain(late).collect()
+        self.unread.drain(..).chain(self.inbox.iter()).collect()
     }
 
     /// Ends the session, or closes stdin and returns the exit code.

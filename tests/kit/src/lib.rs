@@ -4,6 +4,7 @@ mod client;
 mod rng;
 mod sandbox;
 mod service;
+mod skipping;
 pub mod stand_in;
 mod web;
 
@@ -11,6 +12,7 @@ pub use client::{Client, STATELESS, text_of};
 pub use rng::Rng;
 pub use sandbox::{Run, Sandbox};
 pub use service::{Service, eventually, is_running, signal, test_server};
+pub use skipping::{has_bubblewrap, skip};
 pub use web::{Web, WebResponse};
 
 /// How long a test waits for what should happen at once, on however busy a machine.

@@ -31,7 +31,7 @@ const CHILDREN: [(&str, &str, &str); 4] = [
 const CALLS_BETWEEN_UPSETS: u64 = 2500;
 const SETTLING_TIME: Duration = Duration::from_secs(60);
 /// The allocator keeps what a busy moment needed, so a leak shows as growth after the first tenth.
-const GROWTH_KB: u64 = 16 << 10;
+const GROWTH_KB: u64 = 2 << 10;
 
 /// What has happened, and how often.
 #[derive(Default)]

@@ -20,7 +20,7 @@ impl Usage {
         };
         Usage {
             threads: field("Threads:"),
-            descriptors: fs::read_dir(format!("/proc/{process}/fd")).unwrap().count() as u64,
+            descriptors: descriptors(process),
             children: children(process).len() as u64,
             memory_kb: field("RssAnon:"),
         }
@@ -55,6 +55,15 @@ impl fmt::Display for Usage {
             "{threads} threads, {descriptors} descriptors, {children} children, {memory_kb} kB"
         )
     }
+}
+
+/// Without the history's two files, which stay open from their first line on.
+fn descriptors(process: u32) -> u64 {
+    let open = fs::read_dir(format!("/proc/{process}/fd")).unwrap().flatten();
+    let targets = Vec::from_iter(open.filter_map(|entry| fs::read_link(entry.path()).ok()));
+    let history =
+        targets.iter().filter(|it| it.parent().is_some_and(|it| it.ends_with("activity")));
+    (targets.len() - history.take(2).count()) as u64
 }
 
 pub fn thread_names(process: u32) -> Vec<String> {

@@ -1,20 +1,20 @@
 //! The plan for one file.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
+use agents::{At, Kind, Place, Shape};
 use config::{Layer, Secrets};
+use document::{BOM, Document};
 
-use super::context::Context;
 use super::job::{Job, Mode};
-use super::table::{Remarks, TablePlan, left_alone};
-use crate::agents::Shape;
-use crate::document::Document;
+use super::snapshot::Inputs;
+use super::table::{TablePlan, left_alone};
+use super::wording::{Report, distinct};
 use crate::notes::Notes;
-use crate::record::{At, FileRecord, Kind, Layers, Table};
-use crate::roster::Place;
-use crate::route::Audience;
+use crate::record::{FileRecord, Layers, Table};
 use crate::store::{Change, Update};
-use crate::text::{BOM, shown};
+use crate::text::shown;
 use crate::{Result, vacant};
 
 pub struct FilePlan {
@@ -26,7 +26,7 @@ pub struct FilePlan {
     pub is_asked_for: bool,
     /// What writing it does that the user may not expect.
     pub notes: Notes,
-    pub(crate) update: Update,
+    pub update: Update,
     pub(super) shape: &'static Shape,
     pub(super) tables: Vec<TablePlan>,
 }
@@ -35,29 +35,28 @@ impl FilePlan {
     /// `jobs` are all that concern the file, first the one that gives it its form. `None` for a
     /// file that is not to be touched.
     pub(super) fn make(
-        context: &Context,
+        inputs: &Inputs,
         jobs: &[&Job],
-        remarks: &mut Remarks,
+        report: &mut Report,
     ) -> Result<Option<FilePlan>> {
-        let (Job { place, real_path, .. }, has) =
-            (jobs[0], |mode| jobs.iter().any(|job| job.mode == mode));
-        let mut old = context.record.files.get(real_path).cloned().unwrap_or_default();
-        let Some(text) = context.snapshot.text(real_path).transpose()? else {
-            let (change, new) = (
-                Change::of(&place.path, real_path.clone(), None),
-                with_claims(&old, jobs, context),
-            );
+        let (Job { place, real_path, .. }, snapshot) = (jobs[0], inputs.snapshot);
+        let has = |mode| jobs.iter().any(|job| job.mode == mode);
+        let mut old = snapshot.record.files.get(real_path).cloned().unwrap_or_default();
+        let Some(file) = snapshot.file(real_path).transpose()? else {
+            let change = Change::of(&place.path, real_path.clone(), None);
+            let new = with_claims(&old, jobs, &snapshot.config_id);
             return Ok(Some(FilePlan::of(jobs, Update::new(change, old, new, Vec::new()))));
         };
-        let change = Change::of(&place.path, real_path.clone(), text.map(str::to_owned));
-        let was_deleted = text.is_none() && (old.text.is_some() || old.entries().next().is_some());
+        let change = file.anew(&place.path);
+        let was_deleted =
+            change.before.is_none() && (old.text.is_some() || old.entries().next().is_some());
         if was_deleted && has(Mode::Uninstall) {
             return Ok(Some(FilePlan::of(
                 jobs,
                 Update::new(change, old, FileRecord::default(), Vec::new()),
             )));
         } else if was_deleted && !has(Mode::Compile) {
-            remarks.notes.list(
+            report.notes.list(
                 "not recreating the deleted".into(),
                 &shown(&place.path),
                 "; `twmcp compile` does",
@@ -69,17 +68,17 @@ impl FilePlan {
             }
         }
         vacant::refuse_empty(&change, &old)?;
-        FilePlan::merging(context, jobs, change, old, remarks).map(Some)
+        FilePlan::merging(inputs, jobs, change, old, report).map(Some)
     }
 
     fn merging(
-        context: &Context,
+        inputs: &Inputs,
         jobs: &[&Job],
         mut change: Change,
         old: FileRecord,
-        remarks: &mut Remarks,
+        report: &mut Report,
     ) -> Result<FilePlan> {
-        let document = context.documents[change.real_path.as_path()]
+        let document = inputs.documents[change.real_path.as_path()]
             .as_ref()
             .map_err(|it| left_alone(it.clone()))?;
         let mut by_table = BTreeMap::<&At, Vec<&Job>>::new();
@@ -89,21 +88,14 @@ impl FilePlan {
         let (mut new, mut tables, mut notes) = (old.clone(), Vec::new(), Notes::default());
         for (at, jobs) in by_table {
             let record = new.tables.entry(at.clone()).or_default();
-            let (mut table, own_notes) = TablePlan::make(
-                context,
-                &jobs,
-                (document, change.before.is_some()),
-                record,
-                remarks,
-            )?;
+            let document = change.before.is_some().then_some(document);
+            let mut table = TablePlan::make(inputs, &jobs, document, record, report, &mut notes)?;
             *record = std::mem::take(&mut table.record);
-            notes.extend(own_notes);
             tables.push(table);
         }
         change.after = new_text(&change, document, jobs, &tables)?;
         // A file that git tracks is not ours to delete, whoever made it.
-        let is_ours =
-            new.created.is_some() && !context.snapshot.tracked.contains_key(&change.real_path);
+        let is_ours = new.created.is_some() && !inputs.snapshot.tracked.contains(&change.real_path);
         tidy(&mut change, jobs, (&new, is_ours), &mut notes);
         guard(&mut change, jobs[0], (&old, &new), &tables);
 
@@ -134,23 +126,16 @@ impl FilePlan {
 
 /// The agents of this run among these jobs, each once.
 pub fn agents_of(jobs: &[&Job]) -> Vec<String> {
-    let mut agents = Vec::new();
-    for name in
-        jobs.iter().filter(|job| job.mode != Mode::Absent).map(|job| job.agent.name().to_owned())
-    {
-        if !agents.contains(&name) {
-            agents.push(name);
-        }
-    }
-    agents
+    let of_this_run = jobs.iter().filter(|job| job.mode != Mode::Other);
+    distinct(of_this_run.map(|job| job.agent.name().into()).collect())
 }
 
 /// For a file that was not even read: the record still learns of the compile, for `sync`.
-fn with_claims(old: &FileRecord, jobs: &[&Job], context: &Context) -> FileRecord {
+fn with_claims(old: &FileRecord, jobs: &[&Job], config_id: &Path) -> FileRecord {
     let mut new = old.clone();
-    for job in jobs.iter().filter(|job| job.mode != Mode::Absent) {
+    for job in jobs.iter().filter(|job| job.mode != Mode::Other) {
         let claims = &mut new.tables.entry(job.place.at.clone()).or_default().claims;
-        let claim = job.claim(context.config_id, Vec::new());
+        let claim = job.claim(config_id, Vec::new());
         let known =
             claims.iter().position(|it| it.agent == claim.agent && it.config == claim.config);
         let known = known.map_or(claims.len()..claims.len(), |at| at..at + 1);
@@ -212,21 +197,21 @@ fn guard(
     (old, new): (&FileRecord, &FileRecord),
     tables: &[TablePlan],
 ) {
-    let carries_secrets = tables.iter().any(|table| table.privacy.carries_secrets);
+    let carries_secrets = tables.iter().any(|table| table.carries_secrets);
     change.was_secret = old.holds_secrets(false);
     change.secret = new.holds_secrets(true) || carries_secrets;
     change.is_users_secret = !new.holds_secrets(false) && !carries_secrets;
-    change.private = tables.iter().any(|table| table.privacy.finds_secrets);
+    change.private = tables.iter().any(|table| table.finds_secrets);
     change.has_modes = !job.asked.windows;
     let is_in_project = job.place.kind == Kind::Project;
     let claims = new.tables.values().flat_map(|table| &table.claims);
     let is_local = |name: &String| job.view.config.layer(name) == Some(Layer::Local);
     let is_our_file = change.before.is_none() || old.created.is_some();
     let is_personal = claims.flat_map(|claim| &claim.servers).any(is_local)
-        || tables.iter().any(|table| table.privacy.is_personal);
+        || tables.iter().any(|table| table.is_personal);
     change.personal = is_in_project && is_our_file && is_personal;
     change.ways_out = ", or keep them out of it with --via stdio".into();
-    if job.route(&job.view, Audience::Me).secrets.with(None) == Secrets::Inline {
+    if job.secrets().with(None) == Secrets::Inline {
         change.ways_out += " or --secrets reference";
     }
     if is_in_project && job.agent.settings.config_path.is_none() {

@@ -1,348 +1,252 @@
-//! Brings a table's entries in line with what is wanted, and touches only those that are ours.
+//! What becomes of an entry. Every change to an agent's servers is decided by [`fate`].
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
+use std::path::PathBuf;
 
+use agents::{Shape, entry};
+use document::Map;
 use serde_json::Value;
 
-use crate::agents::Shape;
-use crate::document::Map;
-use crate::entry::{self, fields, fingerprint, is_managed};
-use crate::notes::Notes;
-use crate::record::{Fields, Secrecy, Table, Written};
-use crate::route::{Entry, secrecy_of};
+use crate::record::{Fields, Table, Written};
+use crate::route::Caveat;
 
-pub struct Merge<'a> {
-    pub shape: &'a Shape,
-    /// The file's name, for notes.
-    pub file: &'a str,
-    pub present: &'a Map,
-    pub old: &'a Table,
-    pub record: Table,
-    /// The names of the config's servers that this run leaves out on purpose.
-    pub unselected: HashSet<String>,
-    /// The same for those that are switched off.
-    pub switched_off: HashSet<String>,
-    pub steps: Vec<Step>,
-    pub notes: Notes,
-    /// The user's own fields of entries that are left out for now.
-    pub set_aside: Fields,
-    pub privacy: Privacy,
-    /// Ends a note on an entry that the user may miss.
-    undo: &'a str,
-    kept: HashSet<String>,
-    owned: HashMap<&'a str, &'a Written>,
-    /// Our entries that are not named as their server is, by the server's name.
-    renamed: HashMap<&'a str, (&'a Value, &'a Written)>,
+/// What the config asks of one entry.
+pub enum Want {
+    Entry(Box<Form>),
+    /// The entry that is there, which says what the config says in other bytes.
+    Equivalent(Written),
+    /// Whatever is there, or is not.
+    AsIs(Reason),
+    /// The entry that is there, as the user's own again.
+    GiveBack,
+    Nothing(Reason),
 }
 
-/// Why a table must stay private, beside the secrets that we wrote there.
+/// An entry as it would stand in the file, with the fields that the user or the agent added.
 #[derive(Default)]
-pub struct Privacy {
-    /// Whether the user's own secrets were copied in.
-    pub carries_secrets: bool,
-    /// Whether they were there already.
-    pub finds_secrets: bool,
-    /// Whether it has an entry that no teammate could use.
+pub struct Form {
+    pub value: Value,
+    pub written: Written,
+    pub secrets: Vec<String>,
+    pub caveats: Vec<Caveat>,
+    /// Whether it is in a team's project, and no teammate could use it.
     pub is_personal: bool,
 }
 
-/// An entry that this run writes, finds up to date, or removes.
-pub struct Step {
-    pub name: String,
-    pub action: Action,
-    pub secrets: Vec<String>,
-    /// Whether a secret stands, or stood, outside its env and headers.
-    pub has_loose_secrets: bool,
-    /// Whether it takes the place of an entry that we did not write.
-    pub displaces: bool,
-    /// Whether its server has left the config.
-    pub is_orphan: bool,
+/// What the file holds under a name, beside what the record says that we wrote.
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum State {
+    /// Neither has it.
+    Missing,
+    /// Only the record has it.
+    Deleted,
+    /// The file has the very entry that is wanted.
+    AsWanted,
+    /// They agree.
+    Ours,
+    /// They differ.
+    Edited,
+    /// Only the file has it.
+    Foreign,
+    /// It is one of the agent's own extensions, and no server.
+    Builtin,
 }
 
-#[derive(PartialEq)]
+/// How far the config counts against what the user has done to the file.
+#[derive(Clone, Copy, PartialEq, PartialOrd, Debug)]
+pub enum Force {
+    /// Not at all.
+    Sync,
+    /// For the config's own servers.
+    Compile,
+    /// For every server.
+    Replace,
+}
+
+#[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Action {
-    Add(Value),
-    Change(Value),
+    Add,
+    Change,
     Remove,
-    None,
-}
-
-/// What is to become of an entry that somebody wants.
-pub enum Decision<'a> {
-    Write(Box<Wanted<'a>>),
+    /// The file stays, and the record says that the entry is ours.
+    Adopt,
+    /// The file and the record stay.
     Keep,
-    /// The entry that is there becomes ours as it is.
-    Adopt(Written),
+    /// The file stays, and the record forgets the entry.
+    Leave,
 }
 
-impl Decision<'_> {
-    pub fn differs_from(&self, other: &Decision) -> bool {
-        matches!((self, other), (Decision::Write(a), Decision::Write(b)) if a.entry.fields != b.entry.fields)
+#[derive(Clone, PartialEq, Debug)]
+pub enum Reason {
+    Wanted,
+    UpToDate,
+    EditedByHand,
+    RemovedByHand,
+    NotOurs,
+    GivenBack,
+
+    // Why an entry is wanted as it is.
+    /// An import found it, and its server has not changed since.
+    Original,
+    /// Only its agent can run it.
+    NotImportable,
+    /// Another config wrote it.
+    OtherConfig(PathBuf),
+    /// An agent that shares the file selects it, and this run does not concern it.
+    OtherAgent,
+    /// What one person selects is no reason to change the team's file.
+    Teams,
+    /// It has a value from some shell, which a sync does not read.
+    NeedsShell,
+    /// Its server has a fault, or the hub that would replace it has.
+    Fault,
+
+    // Why none is wanted.
+    Unselected,
+    SwitchedOff,
+    /// Its server has an entry under another name now.
+    Renamed,
+    /// Its server has left the config, or reaches the agent in another way.
+    Unwanted,
+}
+
+pub fn fate(want: &Want, state: State, force: Force) -> (Action, Reason) {
+    use Action::*;
+    use State::*;
+    match (want, state, force) {
+        (Want::AsIs(why), ..) => (Keep, why.clone()),
+        (Want::GiveBack, ..) => (Leave, Reason::GivenBack),
+        (Want::Equivalent(_), ..) => (Adopt, Reason::UpToDate),
+
+        (Want::Entry(_), AsWanted, _) => (Adopt, Reason::UpToDate),
+        (Want::Entry(_), Deleted, Force::Sync) => (Keep, Reason::RemovedByHand),
+        (Want::Entry(_), Edited | Foreign | Builtin, Force::Sync) => (Keep, Reason::EditedByHand),
+        (Want::Entry(_), Missing | Deleted, _) => (Add, Reason::Wanted),
+        (Want::Entry(_), Ours | Edited | Foreign | Builtin, _) => (Change, Reason::Wanted),
+
+        (Want::Nothing(why), Missing | Deleted | AsWanted | Builtin, _) => (Leave, why.clone()),
+        (Want::Nothing(why), Ours, _)
+        | (Want::Nothing(why), Edited | Foreign, Force::Replace)
+        | (Want::Nothing(why @ Reason::Unselected), Edited | Foreign, Force::Compile) => {
+            (Remove, why.clone())
+        }
+        (Want::Nothing(_), Edited, _) => (Leave, Reason::EditedByHand),
+        (Want::Nothing(_), Foreign, _) => (Leave, Reason::NotOurs),
     }
 }
 
-/// An entry to write, with what the record is to know of it.
-pub struct Wanted<'a> {
-    pub entry: Entry,
-    /// That of the agent whose form the entry has.
-    pub shape: &'a Shape,
-    pub written: Written,
-    /// Whether it is in a team's project, and no teammate could use it.
-    pub is_personal: bool,
-    /// Whether the PATH that is there counts for more than this shell's.
-    pub keeps_path: bool,
+impl Reason {
+    /// Whether an entry that goes for this reason is only left out for now.
+    pub fn is_temporary(&self) -> bool {
+        matches!(self, Reason::Unselected | Reason::SwitchedOff)
+    }
 }
 
-impl<'a> Merge<'a> {
-    pub fn new(
-        present: &'a Map,
-        old: &'a Table,
-        set_aside: Fields,
-        shape: &'a Shape,
-        file: &'a str,
-        undo: &'a str,
-    ) -> Self {
-        let renamed = old.entries.iter().filter_map(|(name, written)| {
-            Some((written.server.as_deref()?, (present.get(name)?, written)))
-        });
-        let owned = present
+/// A table before the run, in the file and in the record.
+pub struct Before<'a> {
+    pub shape: &'a Shape,
+    pub entries: &'a Map,
+    pub record: &'a Table,
+    /// The user's own fields of entries that are left out for now.
+    pub set_aside: Fields,
+    owned: HashMap<&'a str, &'a Written>,
+    /// The names of our entries that are not named as their server is, by the server's name.
+    renamed: HashMap<&'a str, &'a str>,
+}
+
+impl<'a> Before<'a> {
+    pub fn new(shape: &'a Shape, entries: &'a Map, record: &'a Table, set_aside: Fields) -> Self {
+        let owned = entries
             .iter()
-            .filter_map(|(name, entry)| Some((&**name, old.owned(name, entry, shape)?)));
-        Merge {
-            renamed: renamed.collect(),
-            owned: owned.collect(),
-            shape,
-            file,
-            present,
-            old,
-            record: Table {
-                adopted: old.adopted.clone(),
-                copied: old.copied.clone(),
-                ..Table::default()
-            },
-            unselected: HashSet::new(),
-            switched_off: HashSet::new(),
-            steps: Vec::new(),
-            notes: Notes::default(),
-            set_aside,
-            privacy: Privacy::default(),
-            undo,
-            kept: HashSet::new(),
-        }
+            .filter_map(|(key, entry)| Some((&**key, record.owned(key, entry, shape)?)));
+        let present = record.entries.iter().filter(|(key, _)| entries.contains_key(*key));
+        let renamed = present.filter_map(|(key, it)| Some((it.server.as_deref()?, &**key)));
+        let (owned, renamed) = (owned.collect(), renamed.collect());
+        Before { shape, entries, record, set_aside, owned, renamed }
     }
 
     /// Our record of the entry that is there, if it is ours.
-    pub fn owned(&self, name: &str) -> Option<&'a Written> {
-        self.owned.get(name).copied()
+    pub fn owned(&self, key: &str) -> Option<&'a Written> {
+        self.owned.get(key).copied()
     }
 
-    /// Unless `is_forced`, whatever the user has done to the entry stands.
-    pub fn carry_out(
-        &mut self,
-        decision: Decision,
-        name: String,
-        is_forced: bool,
-        notes: &mut Notes,
-    ) {
-        let wanted = match decision {
-            Decision::Write(wanted) => wanted,
-            Decision::Keep => return self.keep(name),
-            Decision::Adopt(written) => {
-                self.record.adopted.insert(name.clone());
-                self.record.entries.insert(name, written);
-                return;
-            }
-        };
-        let new = self.merged(&name, &wanted);
-        let why = match self.present.get(&name) {
-            Some(present) if !is_forced && *present != new && self.owned(&name).is_none() => {
-                ", which was edited by hand; `twmcp import` takes the edit, and `twmcp compile` undoes it"
-            }
-            None if !is_forced && self.old.entries.contains_key(&name) => {
-                ", which was removed by hand; `twmcp compile` brings it back"
-            }
-            _ => return self.write(name, new, *wanted),
-        };
-        notes.list(format!("{}: leaving", self.file), &name, why);
-        self.keep(name);
+    /// Our record of an entry, whatever has become of it.
+    pub fn recorded(&self, key: &str) -> Option<&'a Written> {
+        self.owned(key).or(self.record.entries.get(key))
     }
 
-    /// What writing `wanted` would make of the entry.
-    fn merged(&self, name: &str, wanted: &Wanted) -> Value {
-        let (mut new, shape) = (wanted.entry.fields.clone(), wanted.shape);
-        let Some(present) = self.present.get(name) else {
-            let server = wanted.written.server.as_deref().unwrap_or(name);
-            if let Some((earlier, written)) = self.renamed.get(server) {
-                entry::keep_unmanaged(&mut new, earlier, shape, &written.extras);
-            } else if let Some(fields) = self.set_aside.get(name) {
-                entry::keep_unmanaged(&mut new, &fields.clone().into(), shape, &[]);
+    /// The name of this server's entry, if that is not the server's own.
+    pub fn renamed(&self, server: &str) -> Option<&'a str> {
+        self.renamed.get(server).copied()
+    }
+
+    pub fn state(&self, key: &str, want: &Want) -> State {
+        match (self.entries.get(key), self.record.entries.contains_key(key)) {
+            (None, false) => State::Missing,
+            (None, true) => State::Deleted,
+            (Some(it), _) if matches!(want, Want::Entry(form) if form.value == *it) => {
+                State::AsWanted
             }
-            return new;
-        };
-        if wanted.entry.is_launcher {
-            entry::keep_wider_path(&mut new, present, shape);
-            if let Some(path) = present[shape.env]
-                .get("PATH")
-                .filter(|_| wanted.keeps_path && new[shape.env].get("PATH").is_some())
-            {
-                new[shape.env]["PATH"] = path.clone();
-            }
+            (Some(it), _) if entry::is_builtin(it, self.shape) => State::Builtin,
+            _ if self.owned(key).is_some() => State::Ours,
+            (_, true) => State::Edited,
+            (_, false) => State::Foreign,
         }
-        let known = self.owned(name).or_else(|| self.old.entries.get(name));
-        entry::keep_unmanaged(&mut new, present, shape, known.map_or(&[], |it| &it.extras));
-        // An agent that has been finding the transport by itself goes on doing so.
-        let finds_transport =
-            || entry::read(name, present, shape).is_ok_and(|it| !it.knows_transport);
-        if self.old.adopted.contains(name)
-            && present.get(shape.type_key).is_none()
-            && present.get("url").is_some_and(|url| new.get("url") == Some(url))
-            && finds_transport()
-            && let Some(fields) = new.as_object_mut()
-        {
-            fields.shift_remove(shape.type_key);
-        }
-        new
     }
+}
 
-    fn write(&mut self, name: String, new: Value, wanted: Wanted) {
-        let Wanted { entry, shape, written, is_personal, .. } = wanted;
-        let extras =
-            fields(&entry.fields).map(|(key, _)| key).filter(|key| !is_managed(key, self.shape));
-        let extras = Vec::from_iter(extras.cloned());
-        let fingerprint = fingerprint(&new, self.shape, &extras);
-        let mut has_loose_secrets = entry.secrecy == Secrecy::Anywhere;
-        let mut displaces = false;
-        let action = match self.present.get(&name) {
-            None => {
-                self.set_aside.remove(&name);
-                Action::Add(new)
-            }
-            Some(present) if *present == new => Action::None,
-            Some(present) => {
-                let owned = self.owned(&name);
-                displaces = owned.is_none_or(|it| it.is_original);
-                self.note_losses(&name, present, &new, shape, owned.is_none());
-                has_loose_secrets |= self.had_loose_secrets(&name);
-                Action::Change(new)
-            }
-        };
-        if self.present.contains_key(&name) && !self.old.knows(&name) {
-            self.record.adopted.insert(name.clone());
-        }
-        let earlier = self.old.entries.get(&name).and_then(|old| {
-            let is_rotated = old.secrecy != Secrecy::None && old.fingerprint != fingerprint;
-            is_rotated.then_some(old.fingerprint).or(old.earlier)
-        });
-        let written = Written { fingerprint, secrecy: entry.secrecy, extras, earlier, ..written };
-        self.privacy.is_personal |= is_personal;
-        self.record.entries.insert(name.clone(), written);
-        self.steps.push(Step {
-            name,
-            action,
-            secrets: entry.secrets,
-            has_loose_secrets,
-            displaces,
-            is_orphan: false,
-        });
-    }
+#[cfg(test)]
+mod tests {
+    use super::{State::*, *};
 
-    /// Leaves an entry as it is, and ours if it was.
-    pub fn keep(&mut self, name: String) {
-        if let Some(written) = self.owned(&name).or(self.old.entries.get(&name)) {
-            self.record.entries.entry(name.clone()).or_insert(written.clone());
-        }
-        self.kept.insert(name);
-    }
+    /// A cell has the actions of a sync, a compile and `--replace`, or one for all three.
+    const FATES: &str = "
+                     Missing  Deleted       AsWanted  Ours    Edited               Foreign              Builtin
+        entry        Add      Keep/Add/Add  Adopt     Change  Keep/Change/Change   Keep/Change/Change   Keep/Change/Change
+        equivalent   Adopt    Adopt         Adopt     Adopt   Adopt                Adopt                Adopt
+        as-is        Keep     Keep          Keep      Keep    Keep                 Keep                 Keep
+        give-back    Leave    Leave         Leave     Leave   Leave                Leave                Leave
+        unselected   Leave    Leave         Leave     Remove  Leave/Remove/Remove  Leave/Remove/Remove  Leave
+        off          Leave    Leave         Leave     Remove  Leave/Leave/Remove   Leave/Leave/Remove   Leave
+        renamed      Leave    Leave         Leave     Remove  Leave/Leave/Remove   Leave/Leave/Remove   Leave
+        unwanted     Leave    Leave         Leave     Remove  Leave/Leave/Remove   Leave/Leave/Remove   Leave";
 
-    /// Leaves an entry as it is, and to the user.
-    pub fn release(&mut self, name: String) {
-        self.record.entries.remove(&name);
-        self.record.adopted.remove(&name);
-        self.kept.insert(name);
-    }
-
-    /// The same for one that is settled. A secret that we wrote there still needs its guards.
-    pub fn hand_over(&mut self, name: String) {
-        let written = self.record.entries.get(&name);
-        self.privacy.carries_secrets |=
-            written.is_some_and(|it| !it.is_original && it.secrecy != Secrecy::None);
-        self.release(name);
-    }
-
-    pub fn is_settled(&self, name: &str) -> bool {
-        self.record.entries.contains_key(name) || self.kept.contains(name)
-    }
-
-    /// Removes what nobody wants, if it is ours or is `unselected`; with `replace`, anyway.
-    pub fn sweep(&mut self, replace: bool, removes_unselected: bool) {
-        for (name, entry) in self.present {
-            if self.is_settled(name) || entry::is_builtin(entry, self.shape) {
-                continue;
-            }
-            let owned = self.owned(name);
-            if owned.is_some() || replace || removes_unselected && self.unselected.contains(name) {
-                self.remove(name, entry, owned);
-                continue;
-            }
-            if self.old.entries.contains_key(name) {
-                let why = ", edited since twmcp wrote it and so no longer its own";
-                self.notes.list(format!("{}: leaving", self.file), name, why);
-                self.record.adopted.remove(name);
-            }
-            self.privacy.finds_secrets =
-                self.privacy.finds_secrets || secrecy_of(entry, self.shape) != Secrecy::None;
+    #[test]
+    fn every_combination_has_its_fate() {
+        let wants = [
+            Want::Entry(Box::default()),
+            Want::Equivalent(Written::default()),
+            Want::AsIs(Reason::Fault),
+            Want::GiveBack,
+            Want::Nothing(Reason::Unselected),
+            Want::Nothing(Reason::SwitchedOff),
+            Want::Nothing(Reason::Renamed),
+            Want::Nothing(Reason::Unwanted),
+        ];
+        let rows = Vec::from_iter(FATES.lines().skip(2));
+        assert_eq!(rows.len(), wants.len());
+        for (want, row) in wants.iter().zip(rows) {
+            let cells = [Missing, Deleted, AsWanted, Ours, Edited, Foreign, Builtin].map(|state| {
+                let forces = [Force::Sync, Force::Compile, Force::Replace];
+                let actions = forces.map(|force| format!("{:?}", fate(want, state, force).0));
+                let is_one = actions.iter().all(|it| *it == actions[0]);
+                if is_one { actions[0].clone() } else { actions.join("/") }
+            });
+            assert_eq!(Vec::from_iter(row.split_whitespace().skip(1)), cells, "{row}");
         }
     }
 
-    fn remove(&mut self, name: &str, entry: &Value, owned: Option<&Written>) {
-        let (file, undo) = (self.file, self.undo);
-        let is_theirs = |key: &String| {
-            !is_managed(key, self.shape) && !owned.is_some_and(|it| it.extras.contains(key))
-        };
-        let theirs = fields(entry).filter(|(key, _)| is_theirs(key));
-        let theirs = Map::from_iter(theirs.map(|(key, value)| (key.clone(), value.clone())));
-        let may_return = self.unselected.contains(name) || self.switched_off.contains(name);
-        if owned.is_none() {
-            self.notes.list(format!("{file}: removing"), name, undo);
-        } else if !may_return
-            && !owned.is_some_and(|it| it.server.as_ref().is_some_and(|new| self.is_settled(new)))
-        {
-            for (key, _) in theirs.iter().filter(|(key, value)| entry::has_effect(key, value)) {
-                self.notes.list(format!("{file}: with '{name}' goes its"), key, undo);
-            }
+    #[test]
+    fn what_the_user_did_is_the_reason_to_spare_an_entry() {
+        let (entry, nothing) = (Want::Entry(Box::default()), Want::Nothing(Reason::Unwanted));
+        for (want, state, reason) in [
+            (&entry, Deleted, Reason::RemovedByHand),
+            (&entry, Edited, Reason::EditedByHand),
+            (&nothing, Edited, Reason::EditedByHand),
+            (&nothing, Foreign, Reason::NotOurs),
+            (&nothing, Ours, Reason::Unwanted),
+        ] {
+            assert_eq!(fate(want, state, Force::Sync).1, reason, "{state:?}");
         }
-        if may_return && !theirs.is_empty() {
-            self.set_aside.insert(name.into(), theirs);
-        }
-        self.steps.push(Step {
-            name: name.into(),
-            action: Action::Remove,
-            secrets: Vec::new(),
-            has_loose_secrets: self.had_loose_secrets(name),
-            displaces: owned.is_none_or(|it| it.is_original),
-            is_orphan: !may_return,
-        });
-    }
-
-    fn note_losses(
-        &mut self,
-        name: &str,
-        present: &Value,
-        new: &Value,
-        shape: &Shape,
-        is_foreign: bool,
-    ) {
-        let meaning = |it: &Value| entry::read(name, it, shape).ok().map(|it| it.server);
-        if is_foreign && meaning(present) != meaning(new) {
-            self.notes.list(format!("{}: replacing", self.file), name, self.undo);
-        }
-        for key in shape.remote_only.iter().filter(|key| present.get(key) != new.get(key)) {
-            let before = format!("{}: dropping `{key}` from", self.file);
-            self.notes.list(before, name, ", since only a remote server may have it");
-        }
-    }
-
-    fn had_loose_secrets(&self, name: &str) -> bool {
-        self.old.entries.get(name).is_some_and(|written| written.secrecy == Secrecy::Anywhere)
     }
 }

@@ -1,47 +1,46 @@
 //! From the config and the agents' present files to their new text.
 //!
-//! A command becomes jobs, one for each agent and table. A snapshot then reads what they concern,
-//! and from there on planning is a function of the two. Only [`Plan::apply`] writes.
+//! A command becomes `jobs`, one for each agent and table, and a `snapshot` reads all that they
+//! concern. From there on no file is read or written. Each table goes through three steps:
+//!
+//! 1. `want`: which entries is it to have, and in what form?
+//! 2. `merge`: given that, the record and the file, what becomes of each entry, and why?
+//! 3. `table` and `file`: the new record and the new text.
+//!
+//! `wording` and `show` read notes and diffs off the reasons. Only `apply` changes an agent's file.
 
-mod claimant;
-mod claims;
-mod context;
+mod apply;
 mod file;
-mod hidden;
-mod hub;
 mod job;
 mod jobs;
 mod merge;
-mod other_scope;
-mod placement;
+mod projects;
 mod request;
 mod show;
 mod snapshot;
 mod table;
-mod tracked;
+mod want;
+mod wording;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::Path;
 
+use agents::{Compatibility, Kind, Roster};
 use config::text::shell_word;
-use config::{Config, Error, Secrets, Via, gateway, paths};
+use config::{Config, gateway, paths};
 
-use context::Context;
 pub use file::FilePlan;
 use job::{Job, Mode};
 use jobs::Jobs;
-pub use request::{Compile, Request};
+pub use request::{Compile, Repeat, Request};
 pub use show::diff;
-use snapshot::Snapshot;
-use table::{Remarks, TablePlan};
+use snapshot::{Inputs, Snapshot};
+use wording::Report;
 
 use crate::Result;
-use crate::document::Document;
 use crate::notes::Notes;
-use crate::record::{Kind, Record, SetAside};
-use crate::roster::Roster;
-use crate::route::{Audience, Fault, Router};
-use crate::store::{Change, Outcome, Store, git};
+use crate::record::{Record, Said, SetAside};
+use crate::store::{Change, Store};
 use crate::text::shown;
 
 pub struct Plan {
@@ -55,177 +54,80 @@ pub struct Plan {
     pub has_compiles: bool,
     record: Record,
     set_aside: SetAside,
+    /// If this run changes it.
+    said: Option<Said>,
     is_uninstall: bool,
 }
 
 impl Plan {
-    /// `config` is as seen from the current folder. Only with `store`, which says that the plan
-    /// will be applied, is the gateway's token made if it is needed.
+    /// `config` is as seen from the current folder. `store` says that the plan will be applied.
     pub fn make(
         config: &Config,
         roster: &Roster,
         request: &Request,
         store: Option<&Store>,
     ) -> Result<Plan> {
-        let (record, set_aside) = (Record::load()?, SetAside::load()?);
-        let Jobs { list: jobs, notes, failures, config_id, .. } =
+        let record = Record::load()?;
+        let Jobs { list: mut jobs, notes, failures, .. } =
             Jobs::of(request, config, roster, &record)?;
-        let inlines =
-            |job: &Job| job.route(&job.view, Audience::Me).secrets.with(None) == Secrets::Inline;
-        if jobs.iter().any(inlines) {
-            config.check_dotenv()?;
+        // Entries for the gateway hold its token, so there must be one for the snapshot to read.
+        if store.is_some() && jobs.iter().any(|job| job.target().uses_gateway()) {
+            gateway::token()?;
         }
-        let token = match store {
-            _ if !jobs.iter().any(uses_gateway) => None,
-            Some(_) => Some(gateway::token()?),
-            None => gateway::existing_token()?,
-        };
-        let snapshot = Snapshot::take(&jobs, config, &config_id, roster, &record)?;
-        let mut context = Context {
-            jobs: &jobs,
-            config_id: &config_id,
-            roster,
-            record: &record,
-            snapshot: &snapshot,
-            documents: parse_all(&jobs, &snapshot),
-            set_aside: &set_aside,
-            compiled: record
-                .claims_of(&config_id)
-                .flat_map(|(.., it)| &it.servers)
-                .map(String::as_str)
-                .collect(),
-            router: Router::new(config.path(), token),
-            replace: matches!(request, Request::Compile(compile) if compile.replace),
-            undo_flags: undo_flags(request, config, roster),
-            outside_hub: HashMap::new(),
-            planned: HashMap::new(),
-        };
-        let mut remarks = Remarks { notes, faults: Vec::new() };
-        context.outside_hub = context.find_servers_outside_hub(&mut remarks.notes);
-        let stops_all = config.scope().is_none() && matches!(request, Request::Compile(_));
-        let (mut files, mut failures) =
-            plan_files(&mut context, &mut remarks, failures, stops_all)?;
+        let snapshot = Snapshot::take(&mut jobs, config, roster, record)?;
+
+        let compile = if let Request::Compile(compile) = request { Some(compile) } else { None };
+        let inputs = Inputs::new(&jobs, roster, &snapshot, compile.is_some_and(|it| it.replace));
+        let mut report = Report::new(notes, failures, undo_flags(request, config, roster));
+        let mut files = plan_files(inputs, &mut report)?;
+        if matches!(request, Request::Setup) {
+            report.leave_to_setup();
+        }
+        let stops_all = compile.is_some() && Compatibility::of(Some(config)).fault_stops_all;
+        // A preview shows every note.
+        let said = store.map(|_| Said::load()).transpose()?;
+        let said =
+            said.and_then(|it| it.keep_news(run_name(request, config), &mut report.standing));
+        let (mut notes, failures) = report.finish(stops_all)?;
+        if let Some(note) = compile.and_then(|it| wording::unsaved_route(it, config, roster)) {
+            notes.say(note);
+        }
+
         Change::check(files.iter_mut().map(|file| &mut file.update.change).collect());
-        failures = distinct(failures);
-        let (notes, has_jobs) = (remarks.notes, !jobs.is_empty());
-        let has_compiles =
-            record.claims_of(&config_id).any(|(.., claim)| !claim.asked.is_adopted());
-        drop(context);
-        drop(jobs);
-        let is_uninstall = matches!(request, Request::Uninstall(_));
-        Ok(Plan { files, failures, notes, has_jobs, has_compiles, record, set_aside, is_uninstall })
-    }
-
-    /// Writes every file that can be, tells `report` of each, and records what is now ours.
-    pub fn apply(
-        &self,
-        store: &Store,
-        mut report: impl FnMut(&FilePlan, Result<Outcome>),
-    ) -> Result<()> {
-        // Fields are set aside before their entry goes, and forgotten only once it is back.
-        let mut meanwhile = self.set_aside.clone();
-        for (path, table) in tables_of(&self.files) {
-            let mut fields = meanwhile.get(path, &table.at);
-            fields.extend(table.set_aside.clone());
-            meanwhile.set(path, &table.at, fields);
-        }
-        meanwhile.save_over(&self.set_aside)?;
-        let updates = Vec::from_iter(self.files.iter().map(|file| &file.update));
-        let mut written = Vec::new();
-        let record = store.update(&self.record, &updates, |position, outcome| {
-            written.extend(outcome.is_ok().then_some(&self.files[position]));
-            report(&self.files[position], outcome);
-        })?;
-        let mut afterwards = meanwhile.clone();
-        for (path, table) in tables_of(written.iter().copied()) {
-            afterwards.set(path, &table.at, table.set_aside.clone());
-        }
-        afterwards.save_over(&meanwhile)?;
-        self.take_back_exclusions(&written, &record)
-    }
-
-    /// A line in git's exclude list goes with its file, or with our hold on the file.
-    fn take_back_exclusions(&self, written: &[&FilePlan], record: &Record) -> Result<()> {
-        let is_left = |file: &&&FilePlan| {
-            let change = file.change();
-            let is_released = self.is_uninstall && !record.files.contains_key(&change.real_path);
-            file.update.old.is_excluded
-                && (is_released && !change.secret || change.alters_text() && change.after.is_none())
-        };
-        let left: HashSet<&Path> =
-            written.iter().filter(is_left).map(|it| &*it.change().real_path).collect();
-        if left.is_empty() {
-            return Ok(());
-        }
-        let recorded =
-            record.files.iter().filter(|(_, file)| file.is_excluded).map(|(path, _)| &**path);
-        let secret =
-            written.iter().filter(|it| it.change().secret).map(|it| &*it.change().real_path);
-        Ok(git::include(
-            left.iter().copied(),
-            recorded.chain(secret).filter(|it| !left.contains(it)),
-        )?)
+        let Snapshot { config_id, record, set_aside, .. } = snapshot;
+        let has_compiles = record.claims_of(&config_id).any(|(.., it)| !it.asked.is_adopted());
+        let (has_jobs, is_uninstall) = (!jobs.is_empty(), matches!(request, Request::Uninstall(_)));
+        Ok(Plan {
+            files,
+            failures,
+            notes,
+            has_jobs,
+            has_compiles,
+            record,
+            set_aside,
+            said,
+            is_uninstall,
+        })
     }
 }
 
-fn tables_of<'a>(
-    files: impl IntoIterator<Item = &'a FilePlan>,
-) -> impl Iterator<Item = (&'a Path, &'a TablePlan)> {
-    files
-        .into_iter()
-        .flat_map(|file| file.tables.iter().map(|table| (&*file.change().real_path, table)))
-}
-
-/// With `stops_all`, a fault in one of the user's servers fails the plan as a whole.
-fn plan_files(
-    context: &mut Context,
-    remarks: &mut Remarks,
-    mut failures: Vec<String>,
-    stops_all: bool,
-) -> Result<(Vec<FilePlan>, Vec<String>)> {
-    let (mut files, mut fatal, mut faults) = (Vec::new(), Vec::new(), Vec::new());
-    for job in context.jobs.iter().filter(|job| job.mode == Mode::Compile) {
-        let (config, covered) =
-            (&job.view.config, |name: &&str| job.selects(name) && job.covers(name));
-        if job.agent.name() == context.jobs[0].agent.name() {
-            config
-                .server_names()
-                .filter(covered)
-                .flat_map(|it| config.warnings(it))
-                .for_each(|it| remarks.notes.say(it));
-        }
-    }
-    let mut groups = by_file(context.jobs)?;
+fn plan_files(mut inputs: Inputs, report: &mut Report) -> Result<Vec<FilePlan>> {
+    report.run(&inputs);
+    let (mut groups, mut files) = (by_file(inputs.jobs)?, Vec::new());
     // An agent may merge a project's entries into the user's, so those are planned first.
     groups.sort_by_key(|(_, jobs)| jobs[0].place.kind != Kind::User);
     for (position, jobs) in groups {
-        let planned = FilePlan::make(context, &jobs, remarks);
-        let mut reasons = Vec::from_iter(planned.as_ref().err().map(Error::to_string));
-        for (fault, is_users) in remarks.faults.drain(..) {
-            match fault {
-                Fault::Config(error) if is_users && stops_all => fatal.push(error),
-                Fault::Config(error) => faults.push(error),
-                Fault::Agent(reason) => reasons.push(reason),
-            }
-        }
-        if !reasons.is_empty() {
-            let agents = file::agents_of(&jobs);
-            failures.push(format!("{}: {}", agents.join(", "), distinct(reasons).join("\n  ")));
-        }
+        let planned = FilePlan::make(&inputs, &jobs, report);
+        report.file(&file::agents_of(&jobs), planned.as_ref().err());
         let Ok(Some(file)) = planned else { continue };
         if jobs[0].place.kind == Kind::User && file.shape.merges_scopes {
-            context
-                .planned
-                .insert(jobs[0].real_path.clone(), file.table(&None, &file.change().after)?);
+            let entries = file.table(&None, &file.change().after)?;
+            inputs.planned.insert(jobs[0].real_path.clone(), entries);
         }
         files.push((position, file));
     }
-    if !fatal.is_empty() {
-        return Err(combined(fatal).into());
-    }
-    failures.extend(Some(combined(faults)).filter(|lines| !lines.is_empty()));
     files.sort_by_key(|(position, _)| *position);
-    Ok((files.into_iter().map(|(_, file)| file).collect(), failures))
+    Ok(files.into_iter().map(|(_, file)| file).collect())
 }
 
 /// Each file once, however many agents and symlinks lead to it, with the position of the job that
@@ -238,12 +140,12 @@ fn by_file<'a>(jobs: &'a [Job<'a>]) -> Result<Vec<(usize, Vec<&'a Job<'a>>)>> {
     let mut groups = Vec::new();
     for mut jobs in files.into_values() {
         jobs.sort_by_key(|(_, job)| {
-            (job.mode == Mode::Absent, job.place.is_companion, job.place.kind)
+            (job.mode == Mode::Other, job.place.is_companion, job.place.kind)
         });
         let (position, first) = jobs[0];
         let differs = |job: &Job| job.place.shape.key != first.place.shape.key;
         if let Some((_, other)) =
-            jobs.iter().find(|(_, job)| job.mode != Mode::Absent && differs(job))
+            jobs.iter().find(|(_, job)| job.mode != Mode::Other && differs(job))
         {
             let (one, other, path) =
                 (first.agent.name(), other.agent.name(), shown(&first.place.path));
@@ -258,27 +160,13 @@ fn by_file<'a>(jobs: &'a [Job<'a>]) -> Result<Vec<(usize, Vec<&'a Job<'a>>)>> {
     Ok(groups)
 }
 
-fn parse_all<'a>(
-    jobs: &'a [Job],
-    snapshot: &'a Snapshot,
-) -> HashMap<&'a Path, Result<Document<'a>>> {
-    let mut documents = HashMap::new();
-    for Job { real_path, place, .. } in jobs {
-        if let Some(text) = snapshot.text(real_path) {
-            let parse =
-                || Document::parse(&place.path, text?.unwrap_or_default(), place.shape.syntax);
-            documents.entry(real_path.as_path()).or_insert_with(parse);
-        }
-    }
-    documents
-}
-
-fn uses_gateway(job: &Job) -> bool {
-    let config = &job.view.config;
-    job.via().with(None) == Via::Http
-        || config.server_names().any(|name| {
-            job.defined(&job.view, name).is_ok_and(|it| it.written.via == Some(Via::Http))
-        })
+/// The same for runs that would have the same notes.
+fn run_name(request: &Request, config: &Config) -> String {
+    let command = match request {
+        Request::Compile(compile) => compile.agent.map_or("--all", |it| it.name()),
+        _ => "sync",
+    };
+    format!("{command} {}", config.folder().unwrap_or(config.path()).display())
 }
 
 /// The flags with which `restore` finds this run's files.
@@ -294,24 +182,4 @@ fn undo_flags(request: &Request, config: &Config, roster: &Roster) -> String {
         flags += &format!(" --config {}", shell_word(&config.path().to_string_lossy()));
     }
     flags
-}
-
-fn combined(errors: Vec<Error>) -> String {
-    let (mut unresolved, mut lines) = (Vec::new(), Vec::new());
-    for error in errors {
-        match error {
-            Error::Unresolved(uses) => unresolved.extend(uses),
-            other => lines.push(other.to_string()),
-        }
-    }
-    if !unresolved.is_empty() {
-        lines.push(Error::Unresolved(distinct(unresolved)).to_string());
-    }
-    distinct(lines).join("\n")
-}
-
-fn distinct(mut lines: Vec<String>) -> Vec<String> {
-    let mut seen = HashSet::new();
-    lines.retain(|line| seen.insert(line.clone()));
-    lines
 }

@@ -4,25 +4,24 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use config::{Config, Field, Layer, secret, template};
+use agents::{At, Place};
+use config::{Config, Field, Mask, secret, template};
+use document::mask::{Caution, Redactor, texts};
+use document::{Document, Edit, Map};
 use serde_json::Value;
 
 use super::file::FilePlan;
-use super::merge::{Action, Step};
-use super::table::TablePlan;
+use super::merge::Action;
+use super::table::{Step, TablePlan};
 use crate::Result;
-use crate::document::{Document, Edit, Map};
-use crate::mask::{Caution, Known, Mask, texts};
-use crate::record::At;
-use crate::roster::Place;
 use crate::text::shown;
 
 /// The entries that change, field by field, in the manner of a unified diff.
 pub fn diff(files: &[FilePlan], config: &Config) -> Result<String> {
-    let (mut mask, known) = (Mask::default(), variable_values(config));
+    let (mut redactor, known) = (Redactor::default(), config.mask());
     let loose = with_loose_variables(config);
     let changed = files.iter().filter(|file| file.change().alters_text());
-    changed.map(|file| file.diff(&mut mask, &known, &loose)).collect()
+    changed.map(|file| file.diff(&mut redactor, &known, &loose)).collect()
 }
 
 impl FilePlan {
@@ -31,18 +30,14 @@ impl FilePlan {
         const MOST: usize = 12;
         let word = |at: &At, step: &Step| {
             let sign = match step.action {
-                Action::Add(_) => '+',
+                Action::Add => '+',
                 Action::Remove => '-',
-                Action::Change(_) => '~',
-                Action::None => return None,
+                _ => '~',
             };
-            Some(format!("{sign} {}{}", step.name.escape_debug(), project_of(at)))
+            format!("{sign} {}{}", step.name.escape_debug(), project_of(at))
         };
-        let mut words = Vec::from_iter(
-            self.tables
-                .iter()
-                .flat_map(|table| table.steps.iter().filter_map(|it| word(&table.at, it))),
-        );
+        let words = self.tables.iter().flat_map(|it| it.changes().map(|step| word(&it.at, step)));
+        let mut words = Vec::from_iter(words);
         if words.len() > MOST {
             let rest = words.drain(MOST - 1..).count();
             words.push(format!("and {rest} more"));
@@ -51,26 +46,31 @@ impl FilePlan {
     }
 
     /// The entries that go because their server has left the config.
-    pub(crate) fn orphans(&self) -> Vec<&str> {
+    pub fn orphans(&self) -> Vec<&str> {
         let steps = self.tables.iter().flat_map(|table| &table.steps);
         steps
-            .filter(|step| step.action == Action::Remove && step.is_orphan)
+            .filter(|step| step.action == Action::Remove && !step.reason.is_temporary())
             .map(|it| it.name.as_str())
             .collect()
     }
 
     /// The file's servers as they would be, with secrets hidden.
     pub fn masked(&self, config: &Config) -> Result<String> {
-        let (mut mask, known) = (Mask::default(), variable_values(config));
+        let (mut redactor, known) = (Redactor::default(), config.mask());
         let mut edits = Vec::new();
         for TablePlan { at, steps, .. } in &self.tables {
-            let ours: HashMap<_, _> =
-                steps.iter().map(|step| (&step.name, &step.secrets)).collect();
+            let ours: HashMap<_, _> = steps
+                .iter()
+                .filter(|it| it.value.is_some())
+                .map(|step| (&step.name, &step.secrets))
+                .collect();
             let mut table = self.table(at, &self.change().after)?;
             for (name, entry) in &mut table {
                 *entry = match ours.get(name) {
-                    Some(secrets) => mask.apply(entry, &Known::new(secrets), Caution::Usual),
-                    None => mask.apply(entry, &known, Caution::Tables),
+                    Some(secrets) => {
+                        redactor.apply(entry, &Mask::including_short(*secrets), Caution::Usual)
+                    }
+                    None => redactor.apply(entry, &known, Caution::Tables),
                 };
             }
             let keys = Place::keys_of(at, self.shape).into_iter().map(str::to_owned).collect();
@@ -81,34 +81,30 @@ impl FilePlan {
         Document::parse(&self.change().path, "", self.shape.syntax)?.edited(&edits)
     }
 
-    fn diff(&self, mask: &mut Mask, known: &Known, loose: &[String]) -> Result<String> {
+    fn diff(&self, redactor: &mut Redactor, known: &Mask, loose: &[String]) -> Result<String> {
         let loose = HashSet::<_>::from_iter(loose.iter().map(|name| self.shape.nearest_name(name)));
         let (change, path) = (self.change(), shown(&self.change().path));
         let named = |text: &Option<String>| if text.is_some() { &path } else { "/dev/null" };
         let mut diff = format!("--- {}\n+++ {}\n", named(&change.before), named(&change.after));
         let document = Document::parse(&change.path, change.text(), self.shape.syntax)?;
-        for TablePlan { at, steps, .. } in &self.tables {
+        for table @ TablePlan { at, .. } in &self.tables {
             let before = document.table(&Place::keys_of(at, self.shape))?;
             let project = project_of(at);
-            for step in steps {
-                let new = match &step.action {
-                    Action::Add(entry) | Action::Change(entry) => Some(entry),
-                    Action::Remove => None,
-                    Action::None => continue,
-                };
-                let own = &Known::new(&step.secrets);
+            for step in table.changes() {
+                let new = step.value.as_ref();
+                let own = &Mask::including_short(&step.secrets);
                 let known = if step.displaces { known } else { own };
                 let is_loose =
                     step.has_loose_secrets || step.displaces && loose.contains(&step.name);
                 let old = before.get(&step.name).map(|old| match is_loose {
-                    true => mask.apply(
+                    true => redactor.apply(
                         old,
                         known,
                         Caution::Unlike(&new.into_iter().flat_map(texts).collect()),
                     ),
-                    false => mask.apply(old, known, Caution::Tables),
+                    false => redactor.apply(old, known, Caution::Tables),
                 });
-                let new = new.map(|new| mask.apply(new, own, Caution::Tables));
+                let new = new.map(|new| redactor.apply(new, own, Caution::Tables));
                 diff += &format!("@@ {}{project} @@\n", step.name.escape_debug());
                 compare("", old.as_ref(), new.as_ref(), &mut diff);
             }
@@ -156,8 +152,9 @@ fn compare(key: &str, old: Option<&Value>, new: Option<&Value>, diff: &mut Strin
 fn with_loose_variables(config: &Config) -> Vec<String> {
     let mut names = Vec::new();
     for name in config.server_names() {
-        let agents = config.overridden_agents(name).map(Some).chain([None]);
-        for mut server in agents.filter_map(|agent| config.unexpanded(name, agent).ok()) {
+        for mut server in
+            config.variants(name).filter_map(|agent| config.unexpanded(name, agent).ok())
+        {
             server.each_value(|field, _, value| {
                 if !matches!(field, Field::Env | Field::Header)
                     && !template::variables(value).all(secret::is_plain_variable)
@@ -168,13 +165,4 @@ fn with_loose_variables(config: &Config) -> Vec<String> {
         }
     }
     names
-}
-
-/// What the config's variables hold, in case it stands in an entry that is not ours.
-fn variable_values(config: &Config) -> Known {
-    let files = Layer::CHOICES.iter().filter_map(|(_, layer)| config.dotenv_of(*layer));
-    let dotenv = files.flat_map(|file| file.values.values().cloned());
-    let names = config.variable_names().iter().filter(|name| !secret::is_plain_variable(name));
-    let environment = names.filter_map(|name| std::env::var(name).ok());
-    Known::new(&Vec::from_iter(dotenv.chain(environment).filter(|value| value.len() > 3)))
 }

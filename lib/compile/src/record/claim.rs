@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use agents::Kind;
 use config::{Secrets, Via};
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +30,9 @@ pub struct Asked {
     pub is_companion: bool,
     /// Where the project's layers are seen from.
     pub folder: Option<PathBuf>,
+    /// If that is in a linked worktree, what stands for the repository.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worktree_of: Option<PathBuf>,
     /// Whether the agent is on the Windows side.
     pub windows: bool,
 }
@@ -52,24 +56,29 @@ pub enum Layers {
     All,
 }
 
-/// Where an agent reads a table.
-#[derive(Serialize, Deserialize, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    /// Everywhere.
-    User,
-    /// In one project, from a file there.
-    Project,
-    /// In one repository and its worktrees, from the user's file.
-    Local,
-}
-
 impl Asked {
     /// With no flags, for the layers that such a table usually has.
     pub fn plain(selector: Selector, kind: Kind, folder: Option<PathBuf>, windows: bool) -> Asked {
         let layers = if kind == Kind::User { Layers::User } else { Layers::Project };
-        let (via, secrets, port, is_companion) = Default::default();
-        Asked { selector, via, secrets, port, layers, kind, is_companion, folder, windows }
+        let (via, secrets, port, is_companion, worktree_of) = Default::default();
+        Asked {
+            selector,
+            via,
+            secrets,
+            port,
+            layers,
+            kind,
+            is_companion,
+            folder,
+            worktree_of,
+            windows,
+        }
+    }
+
+    /// Whether its folder was a worktree, and has gone while its repository is there.
+    pub fn is_of_deleted_worktree(&self) -> bool {
+        let folders = self.worktree_of.as_ref().zip(self.folder.as_ref());
+        folders.is_some_and(|(repository, folder)| repository.exists() && !folder.exists())
     }
 
     pub fn is_adopted(&self) -> bool {

@@ -1,6 +1,7 @@
 //! Which entries of which files are ours, and how each compile was asked for.
 
 mod claim;
+mod said;
 mod set_aside;
 mod storage;
 mod table;
@@ -9,13 +10,15 @@ mod version1;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use agents::At;
 use config::files;
 use serde::{Deserialize, Serialize};
 
-pub use claim::{Asked, Claim, Kind, Layers, Selector};
+pub use claim::{Asked, Claim, Layers, Selector};
+pub use said::Said;
 pub use set_aside::{Fields, SetAside};
 use storage::{damaged, location, save};
-pub use table::{At, FileRecord, Secrecy, Table, Written};
+pub use table::{FileRecord, Secrecy, Table, Written};
 
 use crate::Result;
 
@@ -31,7 +34,17 @@ pub struct Record {
 }
 
 impl Record {
+    /// Without the files of deleted worktrees.
     pub fn load() -> Result<Record> {
+        let mut record = Record::read()?;
+        record.files.retain(|path, file| {
+            let mut claims = file.tables.values().flat_map(|table| &table.claims);
+            !claims.any(|it| it.asked.is_of_deleted_worktree()) || path.exists()
+        });
+        Ok(record)
+    }
+
+    fn read() -> Result<Record> {
         #[derive(Deserialize)]
         struct Versioned {
             version: u32,

@@ -4,13 +4,13 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use agents::At;
 use config::files;
+use document::Map;
 use serde::{Deserialize, Serialize};
 
 use super::storage::{damaged, location, save};
-use super::table::At;
 use crate::Result;
-use crate::document::Map;
 
 const FILE: &str = "set-aside.json";
 

@@ -2,15 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use agents::entry::fingerprint;
+use agents::{At, Shape};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
 use super::claim::Claim;
-use crate::agents::Shape;
-use crate::entry::fingerprint;
-
-/// The keys that lead to a table, or `None` for the agent's usual one.
-pub type At = Option<Vec<String>>;
 
 #[derive(Serialize, Deserialize, Clone, Default, PartialEq)]
 #[serde(default)]

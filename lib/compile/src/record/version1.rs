@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use agents::{Kind, ROWS, wsl};
 use config::hash::stable_hash;
 use config::{Secrets, Via, files, paths};
 use serde::Deserialize;
 
-use super::claim::{Asked, Claim, Kind, Layers, Selector};
+use super::claim::{Asked, Claim, Layers, Selector};
 use super::table::{FileRecord, Table, Written};
-use crate::agents::ROWS;
-use crate::wsl;
 
 #[derive(Deserialize)]
 struct Record {

@@ -1,20 +1,25 @@
 //! The command line that has wmcp start a server, for an agent with no shell environment.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::env;
 use std::path::{Path, PathBuf};
 
-use config::{Process, files, paths};
+use config::program::{self, STORED_PATH, lasting_folders};
+use config::{Config, Process, paths};
 
-use crate::wsl;
-
+#[derive(Default)]
 pub struct Launcher {
     wmcp: String,
     /// Unless wmcp would find it by itself.
     config: Option<String>,
-    /// This shell's PATH, which is how `npx` from nvm is found, and `node` after it.
-    search_path: Option<String>,
+    /// Of this shell's PATH, which is how `npx` from nvm is found, and `node` after it.
+    folders: Vec<PathBuf>,
     state_home: Option<String>,
-    wsl_account: Option<Vec<String>>,
+    /// Their folders are never stored.
+    projects: Vec<PathBuf>,
+    /// What is left of each search path that an entry has stored.
+    stored: RefCell<HashMap<String, Vec<PathBuf>>>,
 }
 
 /// What `wmcp serve` is to serve.
@@ -30,54 +35,61 @@ pub struct Serving<'a> {
 }
 
 impl Launcher {
-    pub fn find(config: &Path, from_windows: bool) -> Result<Launcher, String> {
-        let mut folders: Vec<PathBuf> = Vec::new();
-        for folder in env::split_paths(&env::var_os("PATH").unwrap_or_default()) {
-            if folder.is_absolute() && !folders.contains(&folder) {
-                folders.push(folder);
-            }
-        }
-        let program = format!("wmcp{}", env::consts::EXE_SUFFIX);
-        let beside = env::current_exe().ok().map(|twmcp| twmcp.with_file_name(&program));
-        let candidates =
-            || beside.iter().cloned().chain(folders.iter().map(|it| it.join(&program)));
-        let found = candidates().find(|path| files::is_executable(path));
+    pub fn find(config: &Config) -> Result<Launcher, String> {
+        let here = config.project().map(Path::to_owned);
+        let projects = Vec::from_iter(config.known_projects().into_iter().chain(here));
+        let search_path = env::var_os("PATH").unwrap_or_default();
+        let folders = lasting_folders(&search_path, &projects);
+
+        let in_folder = |folder: &Path| {
+            program::find("./wmcp", None, folder).map(|it| it.components().collect())
+        };
+        let beside = env::current_exe().ok().and_then(|twmcp| in_folder(twmcp.parent()?));
+        let absolute = env::split_paths(&search_path).filter(|it| it.is_absolute());
+        let on_path: Vec<PathBuf> =
+            folders.iter().cloned().chain(absolute).filter_map(|it| in_folder(&it)).collect();
+        let found = beside.as_ref().or(on_path.first());
         let found = found.ok_or("wmcp is neither beside twmcp nor on PATH")?;
         // A package manager's link outlives the versioned folder that it points into.
-        let link =
-            candidates().skip(1).find(|it| it.canonicalize().is_ok_and(|real| real == found));
+        let link = on_path.iter().find(|it| it.canonicalize().is_ok_and(|real| real == *found));
 
-        let path = std::path::absolute(config).map_err(|error| error.to_string())?;
+        let path = std::path::absolute(config.path()).map_err(|error| error.to_string())?;
         let is_usual = paths::home_config().is_ok_and(|usual| usual == path);
-        let search_path = env::join_paths(&folders).ok().filter(|joined| !joined.is_empty());
         Ok(Launcher {
-            wmcp: text(&link.unwrap_or(found))?,
+            wmcp: text(link.unwrap_or(found))?,
             config: (!is_usual).then(|| text(&path)).transpose()?,
-            search_path: search_path.and_then(|joined| joined.into_string().ok()),
             state_home: paths::from_variable("XDG_STATE_HOME").map(|it| text(&it)).transpose()?,
-            wsl_account: from_windows.then(wsl::account).transpose()?,
+            stored: RefCell::default(),
+            folders,
+            projects,
         })
+    }
+
+    /// The search path for an entry that has `stored`. A shell with fewer folders, such as cron's,
+    /// takes none away. One with others counts only in a compile, or once a stored folder is gone.
+    pub fn renewed_path(&self, stored: &str, is_compile: bool) -> Option<String> {
+        let mut known = self.stored.borrow_mut();
+        let left = known.entry(stored.into());
+        let left = &*left.or_insert_with(|| lasting_folders(stored.as_ref(), &self.projects));
+        let added = Vec::from_iter(self.folders.iter().filter(|it| !left.contains(it)));
+        match is_compile {
+            true if !added.is_empty() => joined(&self.folders),
+            false if joined(left).as_deref() != Some(stored) => {
+                joined(added.into_iter().chain(left))
+            }
+            _ => joined(left),
+        }
     }
 
     /// One that says nothing of this machine, for a tracked file in `folder`. The servers are
     /// those of `config`, or else of the team's file.
-    pub fn portable(config: Option<&Path>, folder: &Path) -> Result<Launcher, String> {
-        let unusual = config.filter(|path| paths::default_config().is_ok_and(|it| it != *path));
+    pub fn portable(config: Option<&Path>, folder: Option<&Path>) -> Result<Launcher, String> {
         let within = |path: &Path| {
-            let real = files::real_path(path).map_err(|error| error.to_string())?;
-            text(
-                real.strip_prefix(folder)
-                    .map_err(|_| "a tracked file cannot name a config outside the project")?,
-            )
+            let rest = folder.and_then(|folder| path.strip_prefix(folder).ok());
+            text(rest.ok_or("a tracked file cannot name a config outside the project")?)
         };
-        let config = unusual.map(within).transpose()?;
-        Ok(Launcher {
-            wmcp: "wmcp".into(),
-            config,
-            search_path: None,
-            state_home: None,
-            wsl_account: None,
-        })
+        let config = config.map(within).transpose()?;
+        Ok(Launcher { wmcp: "wmcp".into(), config, ..Launcher::default() })
     }
 
     pub fn process(&self, serving: &Serving) -> Process {
@@ -92,22 +104,20 @@ impl Launcher {
             }
             name => ["serve"].into_iter().chain(name).chain(flags).collect(),
         };
-        let search_path = self.search_path.as_ref().filter(|_| serving.starts_children);
-        let env = [("PATH", search_path), ("XDG_STATE_HOME", self.state_home.as_ref())];
-        let process = Process {
+        let search_path = serving.starts_children.then(|| joined(&self.folders)).flatten();
+        let env = [(STORED_PATH, search_path), ("XDG_STATE_HOME", self.state_home.clone())];
+        Process {
             command: self.wmcp.clone(),
             args: args.into_iter().map(str::to_owned).collect(),
-            env: env
-                .into_iter()
-                .filter_map(|(name, value)| Some((name.into(), value?.clone())))
-                .collect(),
+            env: env.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).collect(),
             ..Process::default()
-        };
-        match &self.wsl_account {
-            Some(account) => wsl::wrap(process, account),
-            None => process,
         }
     }
+}
+
+/// The `wmcp` that entries are given.
+pub fn wmcp_path(config: &Config) -> Result<String, String> {
+    Ok(Launcher::find(config)?.wmcp)
 }
 
 /// Whether this command has wmcp serve a server of the config, and so only points at one.
@@ -118,6 +128,10 @@ pub fn is_launcher(process: &Process) -> bool {
             && run[1] == "serve"
             && !run[2].contains("://")
     })
+}
+
+fn joined<'a>(folders: impl IntoIterator<Item = &'a PathBuf>) -> Option<String> {
+    env::join_paths(folders).ok()?.into_string().ok().filter(|joined| !joined.is_empty())
 }
 
 fn text(path: &Path) -> Result<String, String> {

@@ -1,32 +1,50 @@
 //! What routing gives: an entry's fields, and which secrets stand in them.
 
+use agents::Shape;
+use agents::entry::{self, Reading};
 use config::template::{self, Piece};
 use config::{Field, Server, secret};
 use serde_json::Value;
 
-use super::request::{MANGLED, Obstacle};
-use crate::agents::Shape;
-use crate::entry::{self, Reading};
+use super::target::{MANGLED, Obstacle};
 use crate::record::{Secrecy, Written};
 
 /// What `${workspaceFolder}` is for a user's file, until the agent's own spelling replaces it.
 pub const ANY_FOLDER: &str = "/\u{e000}";
 
 #[derive(Default)]
-pub struct Entry {
+pub struct Compiled {
     pub fields: Value,
     /// The secret values among the fields.
     pub secrets: Vec<String>,
     pub secrecy: Secrecy,
-    /// Whether it starts wmcp. Any PATH in it is then the shell's, and not the config's.
+    /// Whether it starts wmcp.
     pub is_launcher: bool,
     /// Whether variables' values stand in it.
     pub is_expanded: bool,
+    pub caveats: Vec<Caveat>,
+}
+
+/// What the user should know when an entry is written.
+pub enum Caveat {
+    /// It goes through wmcp, though its route is another.
+    Detour {
+        server: String,
+        why: &'static str,
+    },
+    /// The agent does not take this name of its server.
+    Renamed(String),
+    NeedsTokenVariable,
+    // These name a variable.
+    DefaultWritten(String),
+    OnlyInDotenv(String),
+    OnlyInShell(String),
+    ShellWins(String),
 }
 
 /// The entry in which each value of an expanded server arrives as it is. With `is_launcher`, the
 /// words are ours and the agent's hazards do not apply.
-pub fn spelled(mut server: Server, shape: &Shape, is_launcher: bool) -> Result<Entry, Obstacle> {
+pub fn spelled(mut server: Server, shape: &Shape, is_launcher: bool) -> Result<Compiled, Obstacle> {
     let secrets = std::mem::take(&mut server.secrets);
     let (mut secrecy, mut survives) = (Secrecy::None, true);
     server.each_value(|field, _, value| {
@@ -47,7 +65,7 @@ pub fn spelled(mut server: Server, shape: &Shape, is_launcher: bool) -> Result<E
         return Err(Obstacle::Detour(effect));
     }
     let fields = entry::write(&server, shape);
-    Ok(Entry { fields, secrets, secrecy, is_launcher, is_expanded: false })
+    Ok(Compiled { fields, secrets, secrecy, is_launcher, ..Compiled::default() })
 }
 
 /// The credentials that stand as text in a server's templates, their defaults included.
@@ -88,7 +106,7 @@ pub fn with_defaults(value: &str) -> String {
     }))
 }
 
-impl Entry {
+impl Compiled {
     /// A user's own entry, changed no more than the file's other readers need.
     pub fn carried(original: &Value, shape: &Shape) -> Self {
         let mut fields = original.as_object().cloned().unwrap_or_default();
@@ -100,7 +118,7 @@ impl Entry {
             }
             (secrets, secrecy) = literal_secrets(&mut server);
         }
-        Entry { fields: fields.into(), secrets, secrecy, ..Entry::default() }
+        Compiled { fields: fields.into(), secrets, secrecy, ..Compiled::default() }
     }
 }
 

@@ -1,26 +1,23 @@
 //! Entries in which variables stay variables, in the agent's own syntax.
 
+use agents::{Kind, Quirk, Variables, entry};
 use config::template::{self, FOLDER, Piece};
 use config::{Field, Origin, Server, paths, secret};
 
-use super::output::{Entry, literal_secrets};
-use super::request::{Audience, Fault, MANGLED, Obstacle, Route};
-use crate::agents::{Quirk, Variables};
-use crate::entry;
-use crate::notes::Notes;
-use crate::record::Kind;
+use super::output::{Caveat, Compiled, literal_secrets};
+use super::target::{Audience, Fault, MANGLED, Obstacle, Target};
 use crate::view::Defined;
 
 pub struct Referring<'a> {
-    pub route: &'a Route<'a>,
+    pub target: &'a Target<'a>,
     pub defined: &'a Defined,
-    pub notes: &'a mut Notes,
+    pub caveats: Vec<Caveat>,
 }
 
 impl Referring<'_> {
     /// `server` has templates for values.
-    pub fn entry(mut self, mut server: Server) -> Result<Entry, Obstacle> {
-        let shape = self.route.shape;
+    pub fn entry(mut self, mut server: Server) -> Result<Compiled, Obstacle> {
+        let shape = self.target.shape;
         let mut outcome = Ok(());
         server.each_value(|field, _, value| match self.settled(value, field) {
             Ok(text) => *value = text,
@@ -47,11 +44,11 @@ impl Referring<'_> {
         for (key, value) in named {
             fields[key] = value;
         }
-        Ok(Entry { fields, secrets, secrecy, ..Entry::default() })
+        Ok(Compiled { fields, secrets, secrecy, caveats: self.caveats, ..Compiled::default() })
     }
 
     fn syntax(&self, field: Field) -> Option<&Variables> {
-        self.route.shape.variables.as_ref().filter(|it| it.fields.contains(&field))
+        self.target.shape.variables.as_ref().filter(|it| it.fields.contains(&field))
     }
 
     /// Fills in what the agent has no way to refer to, where that is no secret: a plain variable
@@ -64,7 +61,7 @@ impl Referring<'_> {
                 Piece::Variable { name, default } => self.settled_variable(name, default, field)?,
             };
         }
-        match self.route.audience {
+        match self.target.audience {
             _ if !field.is_path() || !settled.starts_with('~') => Ok(settled),
             Audience::Team => Err(Obstacle::Detour("`~` is another folder for each teammate")),
             _ => Ok(paths::untilde(&settled).display().to_string()),
@@ -77,15 +74,15 @@ impl Referring<'_> {
         default: Option<&str>,
         field: Field,
     ) -> Result<String, Obstacle> {
-        let Referring { route, defined, .. } = *self;
+        let Referring { target, defined, .. } = *self;
         let variable = defined.variable(name);
         let current = variable.and_then(|it| it.value.as_ref());
         let is_by_name = self.syntax(field).is_some_and(|it| it.quirk == Quirk::ByName);
         let expands = self.syntax(field).is_some() && !is_by_name;
         let keeps_default = self.syntax(field).is_some_and(|it| it.defaults);
-        let is_mine = route.audience == Audience::Me;
+        let is_mine = target.audience == Audience::Me;
         match (current, default) {
-            (Some((root, Origin::Folder)), _) if is_mine && route.kind == Kind::Project => {
+            (Some((root, Origin::Folder)), _) if is_mine && target.kind == Kind::Project => {
                 return Ok(template::escape(root));
             }
             (Some((value, Origin::Environment)), _)
@@ -95,27 +92,24 @@ impl Referring<'_> {
             }
             // Such an agent passes a variable on if it is set, which is all that this default says.
             (_, Some("")) if is_by_name => {}
-            (_, Some(_)) if !keeps_default && route.refers_by_itself(defined) => {
+            (_, Some(_)) if !keeps_default && target.refers_by_itself(defined) => {
                 return Err(Obstacle::Detour("the agent has no syntax for a default"));
             }
             (None, Some(default)) if !keeps_default => {
-                let before =
-                    format!("{}: has no syntax for defaults, so it gets that of", route.agent);
-                self.notes.list(before, name, "");
+                self.caveats.push(Caveat::DefaultWritten(name.into()));
                 return Ok(template::escape(default));
             }
             _ => {}
         }
         if let Some((_, Origin::Dotenv)) = current {
-            let before = "agents do not read the env_file; start them with".into();
-            self.notes.list(before, name, " set, or give the server `via = \"stdio\"`");
+            self.caveats.push(Caveat::OnlyInDotenv(name.into()));
         }
         let default = default.filter(|_| keeps_default).map(|it| format!(":-{it}"));
         Ok(format!("${{{name}{}}}", default.unwrap_or_default()))
     }
 
     fn respelled(&self, value: &str, field: Field) -> Result<String, Obstacle> {
-        let variables = self.route.shape.variables.as_ref();
+        let variables = self.target.shape.variables.as_ref();
         let (mut respelled, mut literal) = (String::new(), String::new());
         let spell = |literal: String| match variables {
             Some(variables) => variables.spell(field, &literal).ok_or(MANGLED),
@@ -140,7 +134,7 @@ impl Referring<'_> {
         field: Field,
     ) -> Result<String, Obstacle> {
         if name == FOLDER {
-            let spelling = self.route.shape.variables.as_ref().and_then(|it| it.folder);
+            let spelling = self.target.shape.variables.as_ref().and_then(|it| it.folder);
             return spelling.map(str::to_owned).ok_or(NO_FOLDER);
         }
         let Some(variables) = self.syntax(field) else {
@@ -148,7 +142,7 @@ impl Referring<'_> {
         };
         // A team's file must not depend on who compiles it.
         let variable =
-            self.defined.variable(name).filter(|_| self.route.audience != Audience::Team);
+            self.defined.variable(name).filter(|_| self.target.audience != Audience::Team);
         let current = variable.and_then(|it| it.value.as_ref()).map_or("", |(value, _)| value);
         match variables.delivers(field, name, current) {
             true => Ok(variables.reference(name, default)),
@@ -157,7 +151,7 @@ impl Referring<'_> {
     }
 
     fn refusal(&self, ability: String) -> Obstacle {
-        if self.route.refers_by_itself(self.defined) {
+        if self.target.refers_by_itself(self.defined) {
             return Obstacle::Detour("the agent cannot refer to a variable there");
         }
         Obstacle::Fault(Fault::Agent(format!(

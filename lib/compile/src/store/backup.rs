@@ -4,13 +4,19 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use agents::At;
 use config::hash::stable_hash;
 use config::{files, paths};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::record::{At, FileRecord};
+use crate::record::FileRecord;
 
+/// Two folders of the state folder, which have one folder each for a file.
+pub(super) const BACKUPS: &str = "backups";
+pub(super) const UNDO: &str = "undo";
+/// Beside a file's undo data, this holds the file's path.
+pub(super) const ORIGIN: &str = "path";
 /// Besides the very first, which is the file as it was before twmcp.
 const KEPT: usize = 10;
 const SECRET_MARK: &str = "secret";
@@ -21,7 +27,7 @@ pub struct Backup {
     /// The file that it is a copy of.
     pub file: PathBuf,
     pub path: PathBuf,
-    pub(crate) number: usize,
+    pub number: usize,
     /// The same for all the copies that one run made.
     made: SystemTime,
     undo_path: PathBuf,
@@ -52,9 +58,9 @@ impl Backup {
     }
 
     /// The backups of a file, newest first.
-    pub(crate) fn list(file: &Path, real_path: &Path) -> Result<Vec<Backup>> {
-        let entries = fs::read_dir(folder("backups", real_path)?).into_iter().flatten().flatten();
-        let undo_folder = folder("undo", real_path)?;
+    pub fn list(file: &Path, real_path: &Path) -> Result<Vec<Backup>> {
+        let entries = fs::read_dir(folder(BACKUPS, real_path)?).into_iter().flatten().flatten();
+        let undo_folder = folder(UNDO, real_path)?;
         let mut backups = Vec::from_iter(entries.filter_map(|entry| {
             let path = entry.path();
             let number: usize = path.file_stem()?.to_str()?.parse().ok()?;
@@ -82,16 +88,16 @@ impl Backup {
     }
 
     /// Whether it held secrets that we had put there.
-    pub(crate) fn is_secret(&self) -> bool {
+    pub fn is_secret(&self) -> bool {
         self.path.extension().is_some_and(|mark| mark == SECRET_MARK)
     }
 
-    pub(crate) fn content(&self) -> Result<Option<String>> {
+    pub fn content(&self) -> Result<Option<String>> {
         Ok(Some(files::read_text(&self.path)?).filter(|_| !self.is_absent()))
     }
 
     /// `None` for a backup of version 0.1.
-    pub(crate) fn undo(&self) -> Option<Undo> {
+    pub fn undo(&self) -> Option<Undo> {
         serde_json::from_slice(&fs::read(&self.undo_path).ok()?).ok()
     }
 
@@ -105,16 +111,21 @@ impl Backup {
     ) -> Result<Backup> {
         let number = earlier.first().map_or(1, |newest| newest.number + 1);
         let mark = content.map_or(ABSENT_MARK, |_| if secret { SECRET_MARK } else { "" });
-        let path = folder("backups", real_path)?.join(number.to_string()).with_extension(mark);
+        let path = folder(BACKUPS, real_path)?.join(number.to_string()).with_extension(mark);
         files::remove_stale(&path);
         files::write_private(&path, content.unwrap_or_default().as_bytes())?;
         // Where times cannot be set, a run's copies are restored one by one.
         let _ = File::options().write(true).open(&path).and_then(|copy| copy.set_modified(made));
-        let undo_folder = folder("undo", real_path)?;
+        let undo_folder = folder(UNDO, real_path)?;
         let undo_path = undo_folder.join(number.to_string());
+        let origin = undo_folder.join(ORIGIN);
+        if !origin.exists() {
+            files::create_private_dir(&undo_folder)?;
+            fs::write(&origin, real_path.as_os_str().as_encoded_bytes())
+                .map_err(files::failed("write", &origin))?;
+        }
         if let Some(undo) = undo {
             // A restore can do without it, so it does not wait for the disk.
-            files::create_private_dir(&undo_folder)?;
             let text = serde_json::to_vec(undo).map_err(|error| error.to_string())?;
             fs::write(&undo_path, text).map_err(files::failed("write", &undo_path))?;
         }
@@ -133,8 +144,11 @@ impl Backup {
 }
 
 fn folder(purpose: &str, real_path: &Path) -> Result<PathBuf> {
+    Ok(paths::state_dir()?.join(purpose).join(folder_name(real_path)))
+}
+
+pub(super) fn folder_name(real_path: &Path) -> String {
     let name = real_path.file_name().unwrap_or_default().to_string_lossy();
     let hash = stable_hash(real_path.to_string_lossy().bytes());
-    let name = format!("{}-{hash:016x}", name.trim_start_matches('.'));
-    Ok(paths::state_dir()?.join(purpose).join(name))
+    format!("{}-{hash:016x}", name.trim_start_matches('.'))
 }

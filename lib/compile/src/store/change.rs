@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use config::files::{self, Access, Staged};
 
@@ -11,29 +11,36 @@ use super::git::{self, Exposure};
 use crate::Result;
 use crate::text::shown;
 
+/// An agent that saves in place first empties its file, and has filled it again after this long.
+const SAVING: Duration = Duration::from_secs(5);
+
 pub struct Change {
     /// As the user knows it.
     pub path: PathBuf,
-    pub(crate) real_path: PathBuf,
+    pub real_path: PathBuf,
     /// Each is `None` where there is no file.
-    pub(crate) before: Option<String>,
+    pub before: Option<String>,
     pub after: Option<String>,
-    pub(crate) was_secret: bool,
+    pub was_secret: bool,
     /// Whether we put secrets in it, which keeps it private and out of git.
-    pub(crate) secret: bool,
+    pub secret: bool,
     /// Whether those secrets were there before we came. Then git's tracking it is no refusal.
-    pub(crate) is_users_secret: bool,
+    pub is_users_secret: bool,
     /// Whether to write it at mode 0600 even so.
-    pub(crate) private: bool,
+    pub private: bool,
     /// Whether to keep it out of git even so, if that can be done.
-    pub(crate) personal: bool,
+    pub personal: bool,
     /// Other ways to keep the secrets out of git than to untrack the file.
-    pub(crate) ways_out: String,
+    pub ways_out: String,
     /// False on a Windows drive, whose files have no modes of their own.
-    pub(crate) has_modes: bool,
+    pub has_modes: bool,
     /// The empty folders above it that go if it does.
-    pub(crate) made_folders: usize,
-    pub(crate) undo: Option<Undo>,
+    pub made_folders: usize,
+    /// The folders above it that are yet to be made.
+    pub(super) missing_folders: usize,
+    /// Whether it has only just been emptied.
+    pub(crate) is_being_saved: bool,
+    pub undo: Option<Undo>,
     pub(super) exposure: Exposure,
     /// Why it cannot be written, once [`Change::check`] has looked.
     pub refusal: Option<String>,
@@ -50,11 +57,18 @@ pub struct Outcome {
 
 impl Change {
     /// No change yet.
-    pub(crate) fn read(path: &Path) -> Result<Change> {
-        Ok(Change::of(path, real_path(path)?, files::read_if_present(path)?))
+    pub fn read(path: &Path) -> Result<Change> {
+        Change::read_at(path, real_path(path)?)
     }
 
-    pub(crate) fn of(path: &Path, real_path: PathBuf, text: Option<String>) -> Change {
+    pub(crate) fn read_at(path: &Path, real_path: PathBuf) -> Result<Change> {
+        let missing_folders = real_path.ancestors().skip(1).take_while(|it| !it.exists()).count();
+        let text = files::read_if_present(path)?;
+        let is_being_saved = is_being_saved(path, text.as_deref());
+        Ok(Change { missing_folders, is_being_saved, ..Change::of(path, real_path, text) })
+    }
+
+    pub fn of(path: &Path, real_path: PathBuf, text: Option<String>) -> Change {
         Change {
             path: path.into(),
             real_path,
@@ -68,13 +82,25 @@ impl Change {
             ways_out: String::new(),
             has_modes: true,
             made_folders: 0,
+            missing_folders: 0,
+            is_being_saved: false,
             undo: None,
             exposure: Exposure::None,
             refusal: None,
         }
     }
 
-    pub(crate) fn text(&self) -> &str {
+    /// No change yet to the file that this one has read, which the user knows as `path`.
+    pub(crate) fn anew(&self, path: &Path) -> Change {
+        let change = Change::of(path, self.real_path.clone(), self.before.clone());
+        Change {
+            missing_folders: self.missing_folders,
+            is_being_saved: self.is_being_saved,
+            ..change
+        }
+    }
+
+    pub fn text(&self) -> &str {
         self.before.as_deref().unwrap_or_default()
     }
 
@@ -95,7 +121,7 @@ impl Change {
     }
 
     /// Finds out, without writing, what git needs for each change and which would be refused.
-    pub(crate) fn check(mut changes: Vec<&mut Change>) {
+    pub fn check(mut changes: Vec<&mut Change>) {
         let matters = |it: &Change| {
             it.after.is_some() && (it.secret || it.alters_text() && (it.private || it.personal))
         };
@@ -168,4 +194,12 @@ impl Change {
 
 pub fn real_path(path: &Path) -> Result<PathBuf> {
     Ok(files::real_path(path).map_err(files::failed("read", path))?)
+}
+
+/// Whether a file, of which `text` was just read, has 0 bytes and has had them only briefly.
+pub fn is_being_saved(path: &Path, text: Option<&str>) -> bool {
+    // Another machine's clock may be ahead of ours.
+    let age = |time: SystemTime| time.elapsed().unwrap_or_else(|ahead| ahead.duration());
+    let modified = || fs::metadata(path).and_then(|it| it.modified());
+    text == Some("") && modified().is_ok_and(|time| age(time) < SAVING)
 }

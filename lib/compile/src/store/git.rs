@@ -11,6 +11,8 @@ use config::text::shell_word;
 
 const UNIGNORED: &str = "a `!` rule in .gitignore tells git to track it. Remove that rule";
 
+const JUJUTSU: &str = "Jujutsu commits a workspace's files by itself. Keep them out of it";
+
 /// What it takes to keep a file out of git.
 #[derive(Clone, PartialEq)]
 pub enum Exposure {
@@ -59,7 +61,7 @@ pub fn exclude<'a>(
     let needs = |(_, it): &(_, &Exposure)| matches!(it, Exposure::File | Exposure::StagedCopy);
     let files: HashMap<_, _> = files.filter(needs).collect();
     let mut outcomes = HashMap::new();
-    for (tree, mut paths) in by_work_tree(files.keys().copied()) {
+    for (tree, mut paths) in by_git_work_tree(files.keys().copied()) {
         paths.sort();
         let exposed = paths.iter().filter(|path| *files[*path] == Exposure::File);
         let lines = exposed.map(|path| tree.pattern(path)).chain([staged_pattern()]);
@@ -78,12 +80,12 @@ pub fn include<'a>(
     let mut needed = HashSet::new();
     for (tree, others) in by_work_tree(others) {
         let lines = others.iter().map(|file| tree.pattern(file)).chain([staged_pattern()]);
-        needed.extend(lines.map(|line| (tree.main_checkout(), line)));
+        needed.extend(lines.map(|line| (config::repository(tree.0), line)));
     }
-    for (tree, files) in by_work_tree(files) {
+    for (tree, files) in by_git_work_tree(files) {
         let lines = files.iter().map(|file| tree.pattern(file)).chain([staged_pattern()]);
         let gone = Vec::from_iter(
-            lines.filter(|it| !needed.contains(&(tree.main_checkout(), it.clone()))),
+            lines.filter(|it| !needed.contains(&(config::repository(tree.0), it.clone()))),
         );
         let list = tree.exclude_list()?;
         let present = fs::read(&list).unwrap_or_default();
@@ -102,11 +104,19 @@ fn by_work_tree<'a>(
 ) -> BTreeMap<WorkTree<'a>, Vec<&'a Path>> {
     let mut trees = BTreeMap::<_, Vec<_>>::new();
     for file in files {
-        if let Some(root) = file.parent().and_then(config::git_root) {
+        let top = |folder| config::jujutsu_root(folder).or_else(|| config::git_root(folder));
+        if let Some(root) = file.parent().and_then(top) {
             trees.entry(WorkTree(root)).or_default().push(file);
         }
     }
     trees
+}
+
+/// Only these have an exclude list.
+fn by_git_work_tree<'a>(
+    files: impl Iterator<Item = &'a Path>,
+) -> impl Iterator<Item = (WorkTree<'a>, Vec<&'a Path>)> {
+    by_work_tree(files).into_iter().filter(|(tree, _)| !tree.is_jujutsu())
 }
 
 fn cannot_say(error: &io::Error) -> String {
@@ -122,6 +132,10 @@ struct WorkTree<'a>(&'a Path);
 
 impl WorkTree<'_> {
     fn tracked<'a>(&self, files: &[&'a Path]) -> io::Result<Vec<&'a Path>> {
+        if self.is_jujutsu() {
+            let ignored = self.ignored_by_jujutsu(files);
+            return Ok(files.iter().copied().filter(|file| !ignored.contains(file)).collect());
+        }
         let names = Vec::from_iter(files.iter().map(|it| format!(":(literal){}", self.name(it))));
         let mut args = vec!["ls-files", "-z", "--"];
         args.extend(names.iter().map(String::as_str));
@@ -131,6 +145,17 @@ impl WorkTree<'_> {
     }
 
     fn exposures(&self, files: &[&Path]) -> io::Result<Vec<Exposure>> {
+        if self.is_jujutsu() {
+            // A file that was committed before it was ignored still is, and only jj could tell.
+            // The home folder has to hold secrets all the same.
+            let is_home = config::holds_everything(self.0);
+            let safe = if is_home { self.ignored_by_jujutsu(files) } else { Vec::new() };
+            let exposure = |file| match safe.contains(file) {
+                true => Exposure::None,
+                false => Exposure::Unavoidable(JUJUTSU.into()),
+            };
+            return Ok(files.iter().map(exposure).collect());
+        }
         let names = Vec::from_iter(files.iter().map(|file| format!("./{}", self.name(file))));
         let input: String = names.iter().map(|it| format!("{it}\0{it}{STAGED_SUFFIX}\0")).collect();
         let output = self.git(&["check-ignore", "-z", "--verbose", "--stdin"], &input)?;
@@ -159,8 +184,27 @@ impl WorkTree<'_> {
         Ok(files.iter().zip(&names).map(exposure).collect())
     }
 
+    fn is_jujutsu(&self) -> bool {
+        config::jujutsu_root(self.0) == Some(self.0)
+    }
+
+    /// Jujutsu follows git's rules, and has a repository inside in which git can apply them.
+    fn ignored_by_jujutsu<'a>(&self, files: &[&'a Path]) -> Vec<&'a Path> {
+        let input: String = files.iter().map(|file| format!("./{}\0", self.name(file))).collect();
+        let args =
+            ["--git-dir=.jj/repo/store/git", "--work-tree=.", "check-ignore", "-z", "--stdin"];
+        let output = self.git(&args, &input).unwrap_or_default();
+        let is_ignored = |file: &&Path| {
+            output.split('\0').any(|it| it.strip_prefix("./") == Some(&self.name(file)))
+        };
+        files.iter().copied().filter(is_ignored).collect()
+    }
+
     /// The command names the real file in its own work tree, which a symlink may have led to.
     fn how_to_untrack(&self, file: &Path) -> String {
+        if self.is_jujutsu() {
+            return JUJUTSU.into();
+        }
         let git = match std::env::current_dir().is_ok_and(|here| here == self.0) {
             true => "git".into(),
             false => format!("git -C {}", shell_word(&self.0.to_string_lossy())),
@@ -188,10 +232,6 @@ impl WorkTree<'_> {
 
     fn exclude_list(&self) -> io::Result<PathBuf> {
         Ok(self.0.join(self.git(&["rev-parse", "--git-path", "info/exclude"], "")?.trim_end()))
-    }
-
-    fn main_checkout(&self) -> PathBuf {
-        config::main_checkout(self.0).unwrap_or(self.0.into())
     }
 
     fn pattern(&self, file: &Path) -> String {

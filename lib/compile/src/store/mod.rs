@@ -2,7 +2,8 @@
 
 mod backup;
 mod change;
-pub(crate) mod git;
+mod expiry;
+pub mod git;
 mod update;
 
 use std::fs::File;
@@ -11,11 +12,9 @@ use std::time::SystemTime;
 use config::files;
 
 pub use backup::Backup;
-pub(crate) use change::real_path;
-pub use change::{Change, Outcome};
+pub use change::{Change, Outcome, is_being_saved, real_path};
 use git::Exposure;
-pub use update::Update;
-pub(crate) use update::is_as_we_left_it;
+pub use update::{Update, is_as_we_left_it};
 
 use crate::Result;
 use crate::record::Record;
@@ -29,6 +28,14 @@ pub struct Store {
     taken: SystemTime,
 }
 
+/// Backups expire last, so that a restore still finds those that are about to.
+impl Drop for Store {
+    fn drop(&mut self) {
+        // The command's own work is done, and the next one tries again.
+        let _ = expiry::delete_old();
+    }
+}
+
 impl Store {
     /// Waits for any other twmcp to finish.
     pub fn lock() -> Result<Store> {
@@ -36,9 +43,14 @@ impl Store {
         Ok(Store { _lock, taken: SystemTime::now() })
     }
 
+    /// Deletes all backups and undo data. Returns how many copies there were.
+    pub fn forget_backups(&self) -> Result<usize> {
+        expiry::delete_all()
+    }
+
     /// Writes agents' files, and tells `report` of each by its position. The record learns of an
     /// entry before the file gets it, and forgets it only after the file has lost it.
-    pub(crate) fn update(
+    pub fn update(
         &self,
         record: &Record,
         updates: &[&Update],
@@ -68,7 +80,7 @@ impl Store {
     }
 
     /// Each change, which [`Change::check`] has seen, succeeds or fails by itself.
-    pub(crate) fn write(&self, changes: &[&Change]) -> Vec<Result<Outcome>> {
+    pub fn write(&self, changes: &[&Change]) -> Vec<Result<Outcome>> {
         let allowed = changes.iter().filter(|change| change.refusal.is_none());
         let excluded = git::exclude(allowed.map(|it| (it.real_path.as_path(), &it.exposure)));
         let write = |change: &Change| {

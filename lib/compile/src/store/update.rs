@@ -1,21 +1,22 @@
 //! A change of an agent's file together with the change of its record.
 
+use agents::At;
 use config::hash::stable_hash;
 
 use super::backup::Undo;
 use super::change::Change;
-use crate::record::{At, FileRecord};
+use crate::record::FileRecord;
 
 pub struct Update {
     pub change: Change,
-    pub(crate) old: FileRecord,
-    pub(crate) new: FileRecord,
+    pub old: FileRecord,
+    pub new: FileRecord,
 }
 
 impl Update {
     /// Completes the record with what the change does to the file as a whole. `touched` are the
     /// entries that it sets or removes.
-    pub(crate) fn new(
+    pub fn new(
         mut change: Change,
         mut old: FileRecord,
         mut new: FileRecord,
@@ -24,8 +25,8 @@ impl Update {
         if change.alters_text() {
             old.outside_saves += u32::from(!is_as_we_left_it(&change, &old));
             change.made_folders = old.created.unwrap_or(0);
-            let missing = change.real_path.ancestors().skip(1).take_while(|it| !it.exists());
-            new.created = if change.before.is_none() { Some(missing.count()) } else { old.created };
+            new.created =
+                if change.before.is_none() { Some(change.missing_folders) } else { old.created };
             if change.after.is_none() {
                 (new.created, new.is_excluded) = (None, false);
             }
@@ -59,6 +60,6 @@ impl Update {
     }
 }
 
-pub(crate) fn is_as_we_left_it(change: &Change, record: &FileRecord) -> bool {
+pub fn is_as_we_left_it(change: &Change, record: &FileRecord) -> bool {
     change.before.as_ref().map(|text| stable_hash(text.bytes())) == record.text
 }

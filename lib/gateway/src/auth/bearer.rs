@@ -151,7 +151,10 @@ impl Credentials for Bearer {
                 self.look.end();
                 Verdict::Retry
             }
-            Err(advice) => Verdict::Advise(advice),
+            Err(advice) if matches!(self.account.grant(), Grant::ClientCredentials) => {
+                Verdict::Advise(advice)
+            }
+            Err(advice) => Verdict::SignIn(advice),
         }
     }
 }

@@ -34,6 +34,14 @@ pub fn credentials(
     Some(Arc::new(Headers::around(inner, name, remote, config.as_deref())))
 }
 
+/// What tells one account at the server from another, beyond what its definition says.
+pub fn sign_in(remote: &Remote) -> Option<String> {
+    if let Some(Auth::Aws(_)) = remote.auth {
+        return Some(format!("{:?}", ["AWS_PROFILE", "AWS_ACCESS_KEY_ID"].map(std::env::var_os)));
+    }
+    oauth::Account::new(&remote.url, oauth_settings(remote)?).sign_in_id()
+}
+
 /// How much longer a first connection may take, for a sign-in within it.
 pub fn time_for_the_user(remote: &Remote) -> Duration {
     match oauth_settings(remote).map(|settings| settings.grant) {

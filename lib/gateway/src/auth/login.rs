@@ -11,7 +11,7 @@ use upstream::{Credentials, Options, Outbound, Refused, Remote, Target, Upstream
 
 use super::choice::oauth_settings;
 use super::headers::Headers;
-use crate::found::Found;
+use crate::definitions::resolved::Resolved;
 
 const PROBE_DEADLINE: Duration = Duration::from_secs(30);
 /// No server has this tool, so calling it runs nothing.
@@ -29,7 +29,7 @@ pub struct Login {
 }
 
 impl Login {
-    pub fn to(found: Found) -> Result<Login, String> {
+    pub fn to(found: Resolved) -> Result<Login, String> {
         let name = found.definition.name.clone();
         if !matches!(found.definition.connection, Connection::Remote(_)) {
             return Err(format!(

@@ -39,6 +39,6 @@ impl LoginCommand {
             matches!(config.resolve(&self.name, *agent).map(|server| server.connection),
                 Ok(Connection::Remote(other)) if other.url == self.remote.url && other.auth == self.remote.auth)
         };
-        [None].into_iter().chain(config.overridden_agents(&self.name).map(Some)).find(leads_here)?
+        config.variants(&self.name).find(leads_here)?
     }
 }

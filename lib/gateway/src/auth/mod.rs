@@ -7,5 +7,5 @@ mod login;
 mod login_command;
 mod sigv4;
 
-pub use choice::{credentials, time_for_the_user};
+pub use choice::{credentials, sign_in, time_for_the_user};
 pub use login::Login;

@@ -49,7 +49,7 @@ impl Front {
             legacy_sse: LegacySse { site: site.clone(), sessions: sessions.clone(), ping },
             site,
             access,
-            calls: Monitor::default(),
+            calls: Arc::default(),
         });
         thread::Builder::new().name("sessions".into()).spawn(move || {
             loop {
@@ -80,7 +80,7 @@ struct Router {
     stateless: Stateless,
     streamable: Streamable,
     legacy_sse: LegacySse,
-    calls: Monitor<Calls>,
+    calls: Arc<Monitor<Calls>>,
 }
 
 #[derive(Default)]
@@ -90,9 +90,9 @@ struct Calls {
 }
 
 /// Holds off [`Front::stop`] until it is dropped.
-struct Running<'a>(&'a Monitor<Calls>);
+struct Running(Arc<Monitor<Calls>>);
 
-impl Drop for Running<'_> {
+impl Drop for Running {
     fn drop(&mut self) {
         self.0.change(|calls| calls.running -= 1);
     }
@@ -171,7 +171,7 @@ impl Router {
         // Most of a trusted caller's message only passes through, unread.
         let body = exchange.body(|json| if is_trusted { 0 } else { parsing_overhead(json) });
         let packet = Packet::parse(&body.map_err(|refusal| with_advice(refusal, is_trusted))?);
-        let _running = match packet {
+        let running = match packet {
             Packet::One(Err(malformed)) => {
                 exchange.respond().send(rejection(400, malformed.id.as_ref(), malformed.error));
                 return Ok(());
@@ -180,7 +180,7 @@ impl Router {
             // They count as running, or the last call could end us before they are acknowledged.
             Packet::One(Ok(Message::Notification(_) | Message::Response(..))) => {
                 self.calls.peek().running += 1;
-                Some(Running(&self.calls))
+                Some(Running(self.calls.clone()))
             }
             // This one would never finish.
             Packet::One(Ok(Message::Request(_, ref request)))
@@ -193,7 +193,7 @@ impl Router {
         };
         match is_streamable {
             true => self.post_streamable(exchange, target, packet),
-            false => self.legacy_sse.post(exchange, target, packet),
+            false => self.legacy_sse.post(exchange, target, packet, running),
         }
     }
 
@@ -242,13 +242,13 @@ impl Router {
         Ok(())
     }
 
-    fn begin(&self) -> Result<Running<'_>, Refusal> {
+    fn begin(&self) -> Result<Running, Refusal> {
         let mut calls = self.calls.peek();
         if calls.are_refused {
             return Err(Refusal::new(503, "the service is stopping"));
         }
         calls.running += 1;
-        Ok(Running(&self.calls))
+        Ok(Running(self.calls.clone()))
     }
 }
 

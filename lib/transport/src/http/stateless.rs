@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use httpd::{Exchange, Head, Refusal};
+use mcp::backpressure::ResultCharge;
 use mcp::mirror::VERSION_HEADER;
 use mcp::{Error, Id, Outcome, encode, method};
 
@@ -43,8 +44,10 @@ impl Stateless {
                 (_, Err(error)) => return exchange.respond().send(rejection(400, Some(id), error)),
             };
         let reply = Arc::new(Reply::new(exchange, OPEN_AFTER, self.ping));
+        let charge = ResultCharge::default();
         let outcome = contained(|| {
-            let (request, context) = call.into_parts(reply.clone(), reply.ended.clone())?;
+            let (request, context) =
+                call.into_parts(reply.clone(), reply.ended.clone(), charge.clone())?;
             let mirrors = self.mirrors.get(target);
             mirrors.check(head, &*server, &request, &context)?;
             let result = stateless::answer(&server, Eras::Both, id, &request, &context, &*reply)?;

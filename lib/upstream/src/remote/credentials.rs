@@ -51,6 +51,8 @@ pub enum Verdict {
     Retry,
     /// Fail with the status, the server's own reason and this advice.
     Advise(String),
+    /// The same, where the advice is to sign in.
+    SignIn(String),
     /// Fail with this message, and quote nothing of the body.
     Fail(String),
 }

@@ -16,7 +16,7 @@ use super::credentials::{Credentials, Outbound, Refused, Verdict};
 use super::refusal::{HttpError, retry_after};
 use super::reply;
 use super::request::{HttpRequest, merge_headers, transmit};
-use super::url::{differ_by_a_slash, resolve};
+use super::url::{differ_by_a_slash, path_of, resolve};
 use crate::link::Failure;
 use crate::options::{Options, masked};
 
@@ -151,7 +151,7 @@ impl Endpoint {
                     url = location;
                 }
                 (verdict, _) => {
-                    let cookies = self.cookies.locked().pairs(SystemTime::now());
+                    let cookies = self.cookies.locked().pairs(&path_of(&url), SystemTime::now());
                     let sent = credentials.iter().map(|(_, value)| value).chain(&cookies);
                     let secrets = [spellings(sent), options.secrets.clone()].concat();
                     let variables = hook.map_or(&[][..], |hook| hook.header_variables());
@@ -169,12 +169,13 @@ impl Endpoint {
         deadline: Option<Duration>,
     ) -> Result<Response<Body>, HttpError> {
         credentials.clone_into(&mut self.credentials.locked());
-        let cookies = self.cookies.locked().pairs(SystemTime::now());
+        let path = path_of(request.url);
+        let cookies = self.cookies.locked().pairs(&path, SystemTime::now());
         let cookies = (!cookies.is_empty()).then(|| ("Cookie".to_owned(), cookies.join("; ")));
         let headers = &merge_headers(&[credentials, request.headers, cookies.as_slice()]);
         let response = transmit(&self.agent, &Outbound { headers, ..*request }, deadline)
             .map_err(HttpError::lost)?;
-        self.cookies.locked().store(response.headers(), SystemTime::now());
+        self.cookies.locked().store(&path, response.headers(), SystemTime::now());
         match reply::unknown_encoding(&response) {
             Some(encoding) if response.status().is_success() => Err(HttpError::lost(format!(
                 "the reply is compressed with {encoding}, and only gzip can be read"

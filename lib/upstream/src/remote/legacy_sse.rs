@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use mcp::sync::Mailbox;
-use mcp::{Error, Packet};
+use mcp::{Error, Packet, threads};
 use net::Abort;
 
 use super::endpoint::Remote;
@@ -13,7 +13,6 @@ use super::request::HttpRequest;
 use super::session::Session;
 use crate::channel::Channel;
 use crate::link::{Envelope, Failure, Link};
-use crate::threads;
 
 struct LegacySse(Arc<Session>);
 
@@ -48,13 +47,13 @@ fn read_stream(session: &Session, opened: &Mailbox<Result<(), Error>>) -> String
         Err(refusal) => return refusal.failure.error.message,
     };
     loop {
-        let event = match events.next_event() {
+        let (event, charge) = match reply::next_event(&mut events) {
             Ok(Some(event)) => event,
             Ok(None) => return "the server closed its event stream".to_owned(),
             Err(cause) => return format!("the event stream broke off: {cause}"),
         };
         if event.is_message() {
-            session.receive(Packet::from_server(&event.data), None);
+            session.receive(Packet::from_server(&event.data), charge, None);
         } else if event.name == "endpoint" {
             if !session.endpoint.move_to(String::from_utf8_lossy(&event.data).trim()) {
                 return "the server wants its messages sent to another origin".to_owned();

@@ -52,9 +52,14 @@ impl HttpError {
             let sources = suspect_variables(status, &reason, variables);
             format!("{} got HTTP {status} from {url}{reason}: {advice}{sources}", request.operation)
         };
+        let needs_sign_in = match verdict {
+            Verdict::SignIn(_) => true,
+            Verdict::Default | Verdict::Retry => status == 401,
+            Verdict::Fail(_) | Verdict::Advise(_) => false,
+        };
         let (mut message, body) = match verdict {
             Verdict::Fail(message) => (message, None),
-            Verdict::Advise(advice) => (explain(&advice), None),
+            Verdict::Advise(advice) | Verdict::SignIn(advice) => (explain(&advice), None),
             Verdict::Default | Verdict::Retry => {
                 (explain(hint(status, request.method)), Some(Packet::parse(refused.body)))
             }
@@ -72,7 +77,8 @@ impl HttpError {
         };
         let kind =
             if matches!(status, 400 | 404 | 405) { Kind::Unknown } else { Kind::Status(status) };
-        let failure = Failure { kind, error: Error::unavailable(message) };
+        let failure =
+            Failure { kind, error: Error { needs_sign_in, ..Error::unavailable(message) } };
         HttpError { failure, status: Some(status), error, is_answer, retry_after }
     }
 

@@ -1,10 +1,11 @@
 //! Reading a response's body. Limits count its bytes after decompression.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufReader, Read};
 
+use mcp::backpressure::{Charge, Charged};
 use mcp::{Error, MAX_MESSAGE_BYTES, sse};
-use ureq::Body;
 use ureq::http::Response;
+use ureq::{Body, BodyReader};
 
 /// Of a body that holds no result.
 const MAX_SHORT_BYTES: u64 = 64 << 10;
@@ -18,21 +19,28 @@ pub fn start(body: Body) -> Vec<u8> {
 }
 
 /// A body that is one message or batch.
-pub fn whole(body: Body) -> io::Result<Vec<u8>> {
+pub fn whole(body: Body) -> io::Result<(Vec<u8>, Charge)> {
     let mut json = Vec::with_capacity(body.content_length().unwrap_or(0).min(1 << 20) as usize);
-    body.into_reader().take(MAX_MESSAGE_BYTES as u64 + 1).read_to_end(&mut json)?;
+    let mut body = Charged::new(body.into_reader());
+    body.by_ref().take(MAX_MESSAGE_BYTES as u64 + 1).read_to_end(&mut json)?;
     if json.len() > MAX_MESSAGE_BYTES {
         return Err(io::Error::other(Error::too_large()));
     }
-    Ok(json)
+    Ok((json, body.take_charge()))
 }
 
 pub fn is_event_stream(response: &Response<Body>) -> bool {
     response.body().mime_type().is_some_and(|kind| kind.eq_ignore_ascii_case(sse::CONTENT_TYPE))
 }
 
-pub fn events(body: Body) -> sse::Reader<impl BufRead> {
-    sse::Reader::new(BufReader::with_capacity(32 << 10, body.into_reader()))
+pub type Events = sse::Reader<BufReader<Charged<BodyReader<'static>>>>;
+
+pub fn events(body: Body) -> Events {
+    sse::Reader::new(BufReader::with_capacity(32 << 10, Charged::new(body.into_reader())))
+}
+
+pub fn next_event(events: &mut Events) -> io::Result<Option<(sse::Event, Charge)>> {
+    Ok(events.next_event()?.map(|event| (event, events.input.get_mut().take_charge())))
 }
 
 /// Whether reading failed on a message over the limit, as it would again.

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
+use mcp::backpressure::Charge;
 use mcp::mirror::{SESSION_HEADER, VERSION_HEADER};
 use mcp::sync::Lock;
-use mcp::{Error, Id, Message, Object, Packet, Request, Revision, encode, method};
+use mcp::{Error, Id, Message, Object, Packet, Request, Revision, encode, method, threads};
 use ureq::Body;
 use ureq::http::Response;
 
@@ -17,7 +18,6 @@ use super::request::{HttpRequest, is_greeting};
 use crate::channel::Channel;
 use crate::link::{Failure, Kind};
 use crate::options::masked;
-use crate::threads;
 
 const PING_DEADLINE: Duration = Duration::from_secs(10);
 /// Before each further attempt to deliver an answer.
@@ -88,7 +88,7 @@ impl Session {
     }
 
     /// Passes on what the server sent. `origin` is the call on whose own stream it came.
-    pub fn receive(&self, mut packet: Packet, origin: Option<u64>) {
+    pub fn receive(&self, mut packet: Packet, charge: Charge, origin: Option<u64>) {
         let messages = match &mut packet {
             Packet::One(message) => std::slice::from_mut(message),
             Packet::Batch(messages) => messages,
@@ -109,7 +109,7 @@ impl Session {
                 _ => {}
             }
         }
-        self.channel.receive(packet, origin);
+        self.channel.receive(packet, charge, origin);
     }
 
     /// Posts a notification, or the answer to a question of the server's.

@@ -5,10 +5,11 @@ use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use mcp::backpressure::Charge;
 use mcp::mirror::{SESSION_HEADER, VERSION_HEADER};
 use mcp::sse::Resume;
 use mcp::sync::{Lock, Mailbox};
-use mcp::{Error, Message, Outcome, Packet, Revision, method};
+use mcp::{Error, Message, Outcome, Packet, Revision, method, threads};
 use net::Abort;
 use ureq::Body;
 use ureq::http::Response;
@@ -21,7 +22,6 @@ use super::session::Session;
 use crate::channel::Channel;
 use crate::link::{Envelope, Failure, Kind, Link};
 use crate::shutdown::Cleanup;
-use crate::threads;
 
 const DEFAULT_RETRY: Duration = Duration::from_secs(1);
 const MIN_RETRY: Duration = Duration::from_millis(50);
@@ -87,8 +87,9 @@ impl Streamable {
     }
 
     fn read_reply(&self, id: u64, body: Body) -> Result<(), HttpError> {
-        let json = reply::whole(body).map_err(|cause| HttpError::lost(reply::describe(&cause)))?;
-        self.receive(&json, Some(id));
+        let (json, charge) =
+            reply::whole(body).map_err(|cause| HttpError::lost(reply::describe(&cause)))?;
+        self.receive(&json, charge, Some(id));
         if self.channel().is_awaited(id) {
             let error = Error::unavailable(
                 "the reply is not MCP; check the URL's path and the server's `type`",
@@ -100,7 +101,7 @@ impl Streamable {
 
     /// Some servers report an expired session as a JSON-RPC error of their own, under HTTP 200. It
     /// is looked into before the caller hears, so that its next call finds a new session.
-    fn receive(&self, json: &[u8], origin: Option<u64>) {
+    fn receive(&self, json: &[u8], charge: Charge, origin: Option<u64>) {
         let packet = Packet::from_server(json);
         if let (Packet::One(Ok(Message::Response(_, Err(error)))), Some(call)) = (&packet, origin)
             && !is_specified(error)
@@ -111,7 +112,7 @@ impl Streamable {
         {
             self.channel().retire();
         }
-        self.session.receive(packet, origin);
+        self.session.receive(packet, charge, origin);
     }
 
     fn answers_ping(&self, after: u64) -> bool {
@@ -177,8 +178,10 @@ impl Streamable {
         let mut events = reply::events(body);
         events.resume = resume.clone();
         let ended = loop {
-            match events.next_event() {
-                Ok(Some(event)) if event.is_message() => self.receive(&event.data, origin),
+            match reply::next_event(&mut events) {
+                Ok(Some((event, charge))) if event.is_message() => {
+                    self.receive(&event.data, charge, origin)
+                }
                 Ok(Some(_)) => {}
                 Ok(None) => break Ok(()),
                 Err(cause) => break Err(cause),
@@ -234,7 +237,7 @@ fn outcome_in(response: Response<Body>) -> Option<Outcome> {
         _ => None,
     };
     if !reply::is_event_stream(&response) {
-        return outcome(&reply::whole(response.into_body()).ok()?);
+        return outcome(&reply::whole(response.into_body()).ok()?.0);
     }
     let mut events = reply::events(response.into_body());
     std::iter::from_fn(|| events.next_event().ok()?).find_map(|event| outcome(&event.data))

@@ -31,6 +31,10 @@ fn beside(path: &str, mut reference: &str) -> String {
     format!("{folder}/{reference}")
 }
 
+pub fn path_of(url: &str) -> String {
+    url.parse().map_or_else(|_| "/".into(), |uri: Uri| uri.path().into())
+}
+
 /// Such a redirect is for good, though it is sent as a temporary one.
 pub fn differ_by_a_slash(one: &str, other: &str) -> bool {
     let parts = |url| {

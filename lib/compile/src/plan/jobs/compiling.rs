@@ -2,17 +2,16 @@
 
 use std::path::Path;
 
-use config::{Scope, Via, gateway};
+use agents::{Agent, Kind};
+use config::{Layer, Scope, Via, gateway};
 
 use super::Jobs;
 use crate::Result;
 use crate::plan::job::Mode;
 use crate::plan::request::Compile;
-use crate::record::{Asked, Claim, Kind, Layers};
-use crate::roster::{Agent, Place};
-use crate::store::real_path;
+use crate::record::{Asked, Claim, Layers};
 
-impl<'a> Jobs<'a> {
+impl<'a> Jobs<'a, '_> {
     pub(super) fn compile(&mut self, compile: &Compile<'a>) -> Result<()> {
         let windows = !self.roster.side.is_local();
         // The agents that come onto the hub, stay on it or leave it.
@@ -53,11 +52,11 @@ impl<'a> Jobs<'a> {
     /// The hub takes the place of the agent's entries in every project, and gives it back.
     fn every_project(&mut self, agent: &'a Agent, asked: &Asked, is_hub: bool) -> Result<()> {
         for root in self.config.known_projects().iter().filter(|it| !asked.windows && it.is_dir()) {
-            self.project(agent, asked, root, Layers::Project, Mode::Repeat)?;
+            self.project(agent, asked, root, Layers::Project, Mode::Sync)?;
         }
         let is_agents =
             |claim: &Claim| claim.agent == agent.name() && claim.asked.windows == asked.windows;
-        self.recorded(Mode::Repeat, is_agents, |earlier| {
+        self.recorded(Mode::Sync, is_agents, |earlier| {
             earlier.via = if is_hub { Some(Via::Hub) } else { asked.via };
             if is_hub {
                 earlier.layers =
@@ -77,7 +76,7 @@ impl<'a> Jobs<'a> {
                 && compile.agent.is_none_or(|agent| agent.name() == claim.agent)
                 && folders.contains(&claim.asked.folder.as_deref())
         };
-        self.recorded(Mode::Repeat, is_adopted_here, |asked| {
+        self.recorded(Mode::Sync, is_adopted_here, |asked| {
             (asked.via, asked.secrets) = (compile.via, compile.secrets);
         });
     }
@@ -129,6 +128,10 @@ impl<'a> Jobs<'a> {
             view.config.project().is_some_and(|it| self.roster.local_place(agent, it).is_some());
         if places.is_empty() && !has_local && mode == Mode::Compile && asked.via != Some(Via::Hub) {
             let own = view.config.server_names().filter(|name| view.is_projects(name));
+            // wmcp applies a refinement to the entry that the agent has.
+            let own = own.filter(|it| {
+                !view.is_refined(it) || view.config.defining_layer(it) != Some(Layer::User)
+            });
             for name in own.filter(|name| view.config.is_enabled(name, Some(agent.name()))) {
                 let before = format!(
                     "{} has no project file, and goes without this project's",
@@ -137,17 +140,9 @@ impl<'a> Jobs<'a> {
                 self.notes.list(before, name, "");
             }
         }
-        // The agent reads its own project file only when told to, which old setups rely on.
+        // The agent reads its own project file only when told to, so none is made for it.
         if layers == Layers::Project && places.iter().any(|place| place.is_companion) {
             places.retain(|place| place.is_companion || place.path.exists());
-        }
-        // `--scope user` alone is no reason to take the user's servers out of a project's file.
-        let spares_earlier = layers == Layers::Project
-            && asked.via != Some(Via::Hub)
-            && self.config.scope().or(agent.settings.scope) != Some(Scope::User)
-            && !view.has_own_servers();
-        if spares_earlier {
-            places.retain(|place| !self.has_all_layers(agent, place));
         }
         for place in places {
             self.add(agent, place, asked.clone(), mode);
@@ -157,12 +152,5 @@ impl<'a> Jobs<'a> {
             self.add(agent, place, asked, mode);
         }
         Ok(())
-    }
-
-    fn has_all_layers(&self, agent: &Agent, place: &Place) -> bool {
-        let table =
-            real_path(&place.path).ok().and_then(|real| self.record.table(&real, &place.at));
-        let mut claims = table.into_iter().flat_map(|table| &table.claims);
-        claims.any(|claim| claim.agent == agent.name() && claim.asked.layers == Layers::All)
     }
 }

@@ -2,45 +2,46 @@
 
 mod compiling;
 mod repeating;
+mod setting_up;
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use agents::{Agent, At, Kind, Place, Roster};
 use config::{Config, Via};
 
 use super::job::{Job, Mode};
 use super::request::Request;
 use crate::Result;
 use crate::notes::Notes;
-use crate::record::{Asked, At, Claim, Kind, Record, Selector};
-use crate::roster::{Agent, Place, Roster};
+use crate::record::{Asked, Claim, Record, Selector};
 use crate::route::ANY_FOLDER;
 use crate::store::real_path;
 use crate::text::shown;
 use crate::view::View;
 
-pub struct Jobs<'a> {
+pub struct Jobs<'a, 'r> {
     pub list: Vec<Job<'a>>,
     pub notes: Notes,
     pub failures: Vec<String>,
     /// How the record knows this config.
-    pub config_id: PathBuf,
+    config_id: PathBuf,
     /// As seen from the current folder.
     config: &'a Config,
     roster: &'a Roster<'a>,
-    record: &'a Record,
+    record: &'r Record,
     /// By folder, and whether the environment counts. `None` for a project that is left out.
     views: HashMap<(Option<PathBuf>, bool), Option<Rc<View>>>,
     taken: HashSet<(PathBuf, At, &'a str, bool)>,
 }
 
-impl<'a> Jobs<'a> {
+impl<'a, 'r> Jobs<'a, 'r> {
     pub fn of(
         request: &Request<'a>,
         config: &'a Config,
         roster: &'a Roster<'a>,
-        record: &'a Record,
+        record: &'r Record,
     ) -> Result<Self> {
         let (list, notes, failures, views, taken) = Default::default();
         let config_id = real_path(config.path())?;
@@ -48,7 +49,8 @@ impl<'a> Jobs<'a> {
             Jobs { list, notes, failures, config_id, config, roster, record, views, taken };
         match request {
             Request::Compile(compile) => jobs.compile(compile)?,
-            Request::Sync { here } => jobs.sync(*here)?,
+            Request::Sync(repeat) => jobs.sync(repeat)?,
+            Request::Setup => jobs.setup()?,
             Request::Uninstall(agent) => {
                 let is_meant =
                     |claim: &Claim| agent.is_none_or(|agent| agent.name() == claim.agent);
@@ -58,7 +60,7 @@ impl<'a> Jobs<'a> {
                 });
             }
         }
-        jobs.absent_claims();
+        jobs.other_claims();
         Ok(jobs)
     }
 
@@ -81,11 +83,14 @@ impl<'a> Jobs<'a> {
             folder => self.view(folder, mode),
         };
         let Some(view) = view else { return };
+        let repository = folder.as_deref().map(config::repository);
+        asked.worktree_of =
+            repository.filter(|it| place.kind == Kind::Project && Some(it) != folder.as_ref());
         let job =
             real_path(&place.path).and_then(|real| Job::new(agent, place, real, view, asked, mode));
         let job = match job {
             Ok(job) => job,
-            Err(_) if mode == Mode::Absent => return,
+            Err(_) if mode == Mode::Other => return,
             Err(error) => return self.failures.push(format!("{}: {error}", agent.name())),
         };
         let key =
@@ -99,7 +104,7 @@ impl<'a> Jobs<'a> {
     }
 
     fn view(&mut self, folder: Option<&Path>, mode: Mode) -> Option<Rc<View>> {
-        let key = (folder.map(Path::to_owned), mode == Mode::Compile || mode == Mode::Absent);
+        let key = (folder.map(Path::to_owned), mode == Mode::Compile || mode == Mode::Other);
         if let Some(known) = self.views.get(&key) {
             return known.clone();
         }
@@ -114,7 +119,7 @@ impl<'a> Jobs<'a> {
             return Some(self.config.without_project().with_folder(ANY_FOLDER.into()));
         };
         if !folder.is_dir() {
-            if mode != Mode::Absent {
+            if mode != Mode::Other {
                 self.notes.list(
                     "skipped, since the folder is not there:".into(),
                     &shown(folder),

@@ -3,29 +3,36 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use agents::{Agent, At, Kind, Place};
 use config::Via;
 
 use super::Jobs;
 use crate::Result;
 use crate::plan::job::{Job, Mode};
-use crate::record::{Asked, At, Claim, Kind, Layers};
-use crate::roster::{Agent, Place};
+use crate::plan::request::Repeat;
+use crate::record::{Asked, Claim, Layers};
 use crate::store::real_path;
 
-impl Jobs<'_> {
-    pub(super) fn sync(&mut self, here: bool) -> Result<()> {
-        self.recorded(Mode::Repeat, |_| true, |_| {});
+impl Jobs<'_, '_> {
+    pub(super) fn sync(&mut self, repeat: &Repeat) -> Result<()> {
+        self.recorded(Mode::Sync, |_| true, |_| {});
         let is_main = |job: &&Job| job.place.kind == Kind::User && !job.asked.is_adopted();
         let mains = Vec::from_iter(
             self.list.iter().filter(is_main).map(|it| (it.agent, it.asked.clone(), it.uses_hub())),
         );
-        if let Some(root) = self.config.project().filter(|_| here) {
+        if let Some(root) = self.config.project().filter(|_| repeat.here) {
             for (agent, asked, _) in mains.iter().filter(|(_, asked, _)| !asked.windows) {
-                self.project(agent, asked, root, Layers::Project, Mode::Repeat)?;
+                self.project(agent, asked, root, Layers::Project, Mode::Sync)?;
             }
         }
-        // Whether an agent uses the hub is for its user file to say.
+        let repository = self.config.repository();
         for job in &mut self.list {
+            job.renews_path |= repeat.renews_path;
+            job.removed_variable.clone_from(&repeat.removed_variable);
+            let is_here = job.view.config.repository().is_none_or(|it| Some(it) == repository);
+            let rewrite = repeat.rewrite.as_ref().filter(|it| is_here && it.0 == job.agent.name());
+            job.rewrite = rewrite.map(|(_, key)| key.clone());
+            // Whether an agent uses the hub is for its user file to say.
             let main = mains.iter().find(|(agent, asked, _)| {
                 agent.name() == job.agent.name() && asked.windows == job.asked.windows
             });
@@ -66,7 +73,7 @@ impl Jobs<'_> {
     }
 
     /// The other claims on this run's tables. One lapses when its agent is switched off.
-    pub(super) fn absent_claims(&mut self) {
+    pub(super) fn other_claims(&mut self) {
         let tables = BTreeSet::from_iter(
             self.list.iter().map(|it| (it.real_path.clone(), it.place.at.clone())),
         );
@@ -79,7 +86,7 @@ impl Jobs<'_> {
                 {
                     let place = recorded_place(agent, path, at, claim);
                     if place.kind != Kind::Project || self.may_still_write(agent, &place, claim) {
-                        self.add(agent, place, claim.asked.clone(), Mode::Absent);
+                        self.add(agent, place, claim.asked.clone(), Mode::Other);
                     }
                 }
             }
