@@ -69,7 +69,7 @@ impl World {
     }
 
     fn serve(&self, args: &[&str]) -> Client {
-        Client::stdio(self.command(&["serve"]).args(args)).open(REVISION, json!({}))
+        self.serve_in("project", args)
     }
 
     fn serve_in(&self, folder: &str, args: &[&str]) -> Client {
@@ -123,10 +123,8 @@ fn echoed(text: &str) -> Value {
     serde_json::from_str(text).unwrap_or_else(|_| panic!("{text}"))
 }
 
+/// For JSON and errors too.
 #[track_caller]
 fn assert_has(text: impl ToString, parts: &[&str]) {
-    let text = text.to_string();
-    for part in parts {
-        assert!(text.contains(part), "`{part}` is not in:\n{text}");
-    }
+    testkit::assert_has(&text.to_string(), parts);
 }

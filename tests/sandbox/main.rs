@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::json;
-use testkit::{Client, Run, Sandbox as Scratch, has_bubblewrap, skip, test_server};
+use testkit::{Client, Run, Sandbox as Scratch, assert_has, has_bubblewrap, skip, test_server};
 
 const CONFIG: &str = ".config/twmcp/config.toml";
 const NOBODY: u32 = 65534;
@@ -152,12 +152,5 @@ impl Server<'_> {
         for script in scripts {
             assert_eq!(self.call("sh", "", script).ok(), None, "{script}");
         }
-    }
-}
-
-#[track_caller]
-fn assert_has(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "`{part}` is not in:\n{text}");
     }
 }

@@ -10,7 +10,7 @@ mod status;
 use std::process::Command;
 
 use serde_json::{Value, json};
-use testkit::{Client, Run, Sandbox, Service, Web, test_server};
+use testkit::{Client, Run, Sandbox, Service, Web, assert_has, test_server};
 
 const SECRET: &str = "sk-0123456789";
 /// In a config, `TROUBLE` stands for the path of the `troublemaker`.
@@ -105,13 +105,6 @@ impl Gateway {
 
 fn json_of(run: &Run) -> Value {
     serde_json::from_str(&run.stdout).unwrap()
-}
-
-#[track_caller]
-fn assert_has(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "`{part}` is not in:\n{text}");
-    }
 }
 
 /// Asserts the members that `expected` has. A number may stand for the length of a list.

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
+pub use testkit::assert_has;
 use testkit::{Client, Run, Sandbox};
 
 pub const TWMCP: &str = env!("CARGO_BIN_EXE_twmcp");
@@ -247,13 +248,6 @@ pub fn servers_of(text: &str) -> Value {
 
 pub fn fixture(name: &str) -> String {
     fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name)).unwrap()
-}
-
-#[track_caller]
-pub fn assert_has(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "{part:?} is not in:\n{text}");
-    }
 }
 
 /// Starts a stdio entry as an agent on a desktop would, and gives what it printed.

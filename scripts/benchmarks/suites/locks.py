@@ -1,13 +1,11 @@
 """From a start to its tool list: a locked server through wmcp, beside a warm npx or uvx."""
 
-import contextlib
 import statistics
 import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
-from benchmarks.core import Bench, Row, check, milliseconds, processor_seconds
+from benchmarks.core import Bench, Row, check, milliseconds, processor_ms
 from harness import processes, real_servers, registries
 from harness.registries import Registry
 from harness.sandbox import Sandbox, stop
@@ -17,7 +15,6 @@ NEEDS = registries.NEEDS
 # How many times better than each launcher: at most 45% and 65% of npx, 100% and 75% of uvx.
 TARGETS = {"npx": (2.23, 1.54), "uvx": (1.0, 1.34)}
 QUICK = ["memory", "time"]
-CLOCK_TICK_MS = 10
 
 
 @dataclass(frozen=True)
@@ -78,14 +75,6 @@ def start(sandbox: Sandbox, command: list[str]) -> Start:
     megabytes = sum(map(processes.proportional_megabytes, family))
     stop(process)
     return Start(elapsed, processor, megabytes, len(tools))
-
-
-def processor_ms(pid: int) -> float:
-    """With that of its children that have ended."""
-    with contextlib.suppress(OSError):
-        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-        return processor_seconds(pid) * 1000 + (int(fields[13]) + int(fields[14])) * CLOCK_TICK_MS
-    return 0
 
 
 def median(starts: tuple[Start, ...]) -> Start:

@@ -17,3 +17,10 @@ pub use web::{Web, WebResponse};
 
 /// How long a test waits for what should happen at once, on however busy a machine.
 const PATIENCE: std::time::Duration = std::time::Duration::from_secs(30);
+
+#[track_caller]
+pub fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "`{part}` is not in:\n{text}");
+    }
+}
