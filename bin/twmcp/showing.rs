@@ -5,7 +5,7 @@ use std::path::Path;
 use agents::{Roster, Side};
 use cli::Args;
 use compile::shown;
-use config::text::shell_word;
+use config::text::shell_words;
 use config::{Layer, Location, Via};
 use manage::doctor::Owner;
 use manage::show::{AgentEntries, AgentEntry, Details, Variable};
@@ -48,7 +48,7 @@ fn text(details: Details) -> String {
 
     let kind = take("type").as_ref().map(plain).unwrap_or_default();
     let args = take("args").as_ref().map(items).unwrap_or_default();
-    rows.add("Command", take("command").map(|it| command_line([plain(&it)].iter().chain(&args))));
+    rows.add("Command", take("command").map(|it| shell_words([plain(&it)].iter().chain(&args))));
     let program = Vec::from_iter(details.program.iter().map(|it| shown(Path::new(it))));
     rows.add("Program", (!program.is_empty()).then(|| program.join(" ")));
     rows.add("URL", take("url").map(|url| format!("{} ({kind})", plain(&url))));
@@ -114,10 +114,6 @@ fn agent_lines(agent: &AgentEntries, server: &str, is_locked: bool) -> Vec<Strin
 
 fn or_else(lines: Vec<String>, otherwise: Option<&str>) -> Vec<String> {
     if lines.is_empty() { otherwise.into_iter().map(Into::into).collect() } else { lines }
-}
-
-fn command_line<'a>(words: impl Iterator<Item = &'a String>) -> String {
-    Vec::from_iter(words.map(|it| shell_word(it))).join(" ")
 }
 
 fn list(label: &str, values: &Value) -> String {

@@ -3,7 +3,7 @@
 use agents::{Roster, Side};
 use cli::{Args, Failure};
 use compile::{History, Plan, Request, shown};
-use config::text::shell_word;
+use config::text::{count, shell_word};
 use config::{Config, Error};
 
 use crate::loading::{load, load_optional, lock, side};
@@ -51,8 +51,8 @@ pub fn restore(args: &Args) -> cli::Result {
 }
 
 fn forget() -> cli::Result {
-    let count = lock()?.forget_backups()?;
-    cli::note(format_args!("Deleted {count} {}", if count == 1 { "backup" } else { "backups" }));
+    let deleted = lock()?.forget_backups()?;
+    cli::note(format_args!("Deleted {}", count(deleted, "backup")));
     Ok(())
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ::inspect::check::{self, Candidate, Report, Verdict};
 use cli::{Args, Failure};
-use config::{Config, Expose, Via};
+use config::{Config, Expose, Via, text};
 use dialoguer::console::style;
 use gateway::Address;
 
@@ -103,8 +103,8 @@ fn summary(reports: &[Report]) -> String {
     let (ok, failed) = (count(Verdict::Ok), count(Verdict::Failed));
     format!(
         "\n{ok} of {} ok, with {} in {}\n",
-        terminal::count(ok + failed, "server"),
-        terminal::count(reports.iter().filter_map(|report| report.tools).sum(), "tool"),
+        text::count(ok + failed, "server"),
+        text::count(reports.iter().filter_map(|report| report.tools).sum(), "tool"),
         terminal::size(reports.iter().filter_map(|report| report.tools_bytes).sum()),
     )
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use activity::{Event, KEPT_DAYS, Process, Summary, Time, Usage};
 use cli::Args;
-use config::Config;
+use config::{Config, text};
 use dialoguer::console::style;
 use manage::doctor::{DirectEntries, direct_entries};
 use serde_json::{Value, json};
@@ -31,12 +31,7 @@ struct Status {
 }
 
 pub fn run(args: &Args) -> cli::Result {
-    let config = Arc::new(gateway::config_here(args.path("config").as_deref())?);
-    target::note_distrust(&config);
-    let mut names = args.operands()?;
-    if let Some(unknown) = names.iter().find(|name| !config.has_server(name)) {
-        return Err(config.unknown_server(unknown).into());
-    }
+    let (config, mut names) = target::named_servers(args)?;
     let direct = direct_entries(&config).unwrap_or_else(|cause| {
         cli::note(format_args!("Cannot tell which agents bypass wmcp: {cause}"));
         Vec::new()
@@ -193,7 +188,7 @@ fn unused(all: &[Status], config: &Arc<Config>, summary: &Summary) -> String {
         lines += &match gateway::history::tool_text(config, name) {
             Some((tools, bytes)) => {
                 sum += bytes;
-                format!("{name}: {} in {}\n", terminal::count(tools, "tool"), terminal::size(bytes))
+                format!("{name}: {} in {}\n", text::count(tools, "tool"), terminal::size(bytes))
             }
             None => format!("{name}: `wmcp check` measures its tools\n"),
         };

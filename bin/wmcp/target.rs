@@ -1,5 +1,7 @@
 //! What a command line is aimed at: one server, or the hub.
 
+use std::sync::Arc;
+
 use cli::{Args, Failure};
 use config::{Config, Connection};
 use gateway::{Address, Resolved, Settings, Variables};
@@ -57,6 +59,17 @@ pub fn hub(args: &Args) -> cli::Result<(Config, Options, Settings)> {
     let servers: Vec<_> =
         config.server_names().flat_map(|it| config.unexpanded(it, agent)).collect();
     Ok((config, options, settings(args, &servers)))
+}
+
+/// The config here, and the operands, each of which must name a server in it.
+pub fn named_servers(args: &Args) -> cli::Result<(Arc<Config>, Vec<String>)> {
+    let config = gateway::config_here(args.path("config").as_deref())?;
+    note_distrust(&config);
+    let names = args.operands()?;
+    if let Some(unknown) = names.iter().find(|name| !config.has_server(name)) {
+        return Err(config.unknown_server(unknown).into());
+    }
+    Ok((Arc::new(config), names))
 }
 
 pub fn note_distrust(config: &Config) {

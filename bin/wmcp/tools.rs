@@ -1,6 +1,7 @@
 //! `wmcp tools`.
 
 use cli::Args;
+use config::text;
 use dialoguer::console::style;
 use gateway::catalog::Live;
 use serde_json::Value;
@@ -25,7 +26,7 @@ pub fn run(args: &Args) -> cli::Result {
         listing += &entry(&serde_json::from_str(tool.get()).unwrap_or_else(unreadable));
     }
     let size = terminal::size(tools.iter().map(|tool| tool.get().len()).sum());
-    cli::print(format_args!("{listing}{} in {size}\n", terminal::count(tools.len(), "tool")))
+    cli::print(format_args!("{listing}{} in {size}\n", text::count(tools.len(), "tool")))
 }
 
 fn entry(tool: &Value) -> String {

@@ -2,6 +2,7 @@
 
 use compile::shown;
 use config::Config;
+use config::text::count;
 use dialoguer::console::{measure_text_width, style};
 use manage::doctor::for_config;
 use manage::setup::{CompileReport, Preview, Summary, Task, TrackedEntries};
@@ -154,8 +155,4 @@ fn list(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
         names.push(format!("and {rest} more"));
     }
     names.join(", ")
-}
-
-fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

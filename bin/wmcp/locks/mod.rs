@@ -61,13 +61,8 @@ impl Report {
 /// The package servers among the operands, or else among all here, and a report for each name that
 /// is of no use. Of all servers, only a `strict` caller hears about the faulty ones.
 fn subjects(args: &Args, strict: bool) -> cli::Result<(Arc<Config>, Vec<Subject>, Vec<Report>)> {
-    let config = Arc::new(gateway::config_here(args.path("config").as_deref())?);
-    target::note_distrust(&config);
-    let wanted = args.operands()?;
+    let (config, wanted) = target::named_servers(args)?;
     let is_named = !wanted.is_empty();
-    if let Some(unknown) = wanted.iter().find(|name| !config.has_server(name)) {
-        return Err(config.unknown_server(unknown).into());
-    }
     let (mut subjects, mut reports) = (Vec::new(), Vec::new());
     for name in config.server_names().filter(|name| !is_named || wanted.iter().any(|it| it == name))
     {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use ::inspect::locks::{Subject, ToolChanges};
 use cli::{Args, Failure};
+use config::text;
 use packages::{Lock, State, Updated};
 
 use super::Report;
@@ -46,7 +47,7 @@ pub fn run(args: &Args) -> cli::Result {
     }
     if !args.has("yes") {
         cli::note(super::table(&shown));
-        confirm(args, &format!("Update {}?", terminal::count(offers.len(), "server")))?;
+        confirm(args, &format!("Update {}?", text::count(offers.len(), "server")))?;
     }
     reports.extend(super::each(offers, |it| &it.subject, |offer| offer.accept(timeout)));
     let closing = match reports.iter().any(|report| report.state == "updated") {

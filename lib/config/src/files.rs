@@ -231,3 +231,8 @@ pub fn set_aside(folder: &Path) -> io::Result<Option<PathBuf>> {
     fs::rename(folder, &free).map_err(failed("move", folder))?;
     Ok(Some(free))
 }
+
+/// The paths in a folder; none if it cannot be read.
+pub fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}

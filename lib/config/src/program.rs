@@ -34,6 +34,11 @@ fn executable(path: PathBuf) -> Option<PathBuf> {
 }
 
 impl Process {
+    /// Where it runs. A relative `cwd` is below `base`.
+    pub fn folder(&self, base: &Path) -> PathBuf {
+        base.join(self.cwd.as_deref().unwrap_or_default())
+    }
+
     /// The file that its command names when it runs in `folder`.
     pub fn program(&self, folder: &Path) -> Option<PathBuf> {
         let own = self.env.iter().rfind(|(name, _)| name == "PATH");

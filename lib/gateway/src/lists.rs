@@ -1,6 +1,6 @@
 //! The four lists that a server can be asked for.
 
-use mcp::{Context, Description, Error, Request, Server, method, page};
+use mcp::{Context, Description, Error, Object, Request, Server, method, page};
 
 pub struct List {
     pub method: &'static str,
@@ -34,6 +34,10 @@ pub const TEMPLATES: List =
 pub const LISTS: [&List; 4] = [&TOOLS, &PROMPTS, &RESOURCES, &TEMPLATES];
 
 impl List {
+    pub fn request(&self) -> Request {
+        Request::new(self.method, Object::new())
+    }
+
     pub fn is_declared(&self, description: &Description) -> bool {
         description.capabilities.get(self.capability).is_some()
     }

@@ -1,11 +1,10 @@
 //! A list that is fetched on a thread of its own, so that nobody has to wait for a slow server.
 
 use std::sync::Arc;
-use std::thread;
 use std::time::{Duration, Instant};
 
 use mcp::sync::Monitor;
-use mcp::{Cancel, Error};
+use mcp::{Cancel, Error, threads};
 
 use crate::hang::HangMark;
 
@@ -87,13 +86,13 @@ impl<T: Send + Sync + 'static> Fetch<T> {
         (state.is_stale, state.is_late) = (false, false);
         drop(state);
         let this = self.clone();
-        let spawned = thread::Builder::new().name("listing".into()).spawn(move || {
+        let spawned = threads::spawn("listing", move || {
             if this.finish(fetch(cancel), began) {
                 on_late();
             }
         });
-        if let Err(cause) = spawned {
-            self.finish(Err(Error::unavailable(format!("cannot start a thread: {cause}"))), began);
+        if let Err(error) = spawned {
+            self.finish(Err(error), began);
         }
     }
 

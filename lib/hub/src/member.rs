@@ -9,9 +9,7 @@ use config::text::pattern;
 use gateway::catalog::Live;
 use gateway::lists::{List, PROMPTS, RESOURCES, TEMPLATES, TOOLS, all_tools};
 use mcp::sync::{Lock, Monitor};
-use mcp::{
-    Context, Description, Error, Events, Object, Raw, Request, Server, Watch, log, method, page,
-};
+use mcp::{Context, Description, Error, Events, Raw, Request, Server, Watch, log, method, page};
 
 use crate::fetch::{Fetch, Fetched};
 use crate::hang::HangMark;
@@ -140,7 +138,7 @@ impl Member {
             {
                 log::line(&namespace.server, format_args!("left out of the hub: {error}"));
             }
-            let request = Request::new(method::LIST_TOOLS, Object::new());
+            let request = TOOLS.request();
             let tools = all_tools(server, &*described?, request, context)?;
             Ok((Listing::of_tools(&namespace, &tools.items, before), tools.lifetime))
         });
@@ -177,7 +175,7 @@ impl Member {
             if !list.is_declared(&*server.describe(context)?) {
                 return Ok(convert(page::Whole::default()));
             }
-            let request = Request::new(list.method, Object::new());
+            let request = list.request();
             page::whole(server, request, list.key, context).map(convert)
         });
     }

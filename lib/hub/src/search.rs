@@ -180,8 +180,5 @@ fn one_line(tool: &Item, members: &Members) -> String {
 /// The first sentence, cut short.
 pub fn summary(text: &str) -> String {
     let sentence = first_sentence(text.trim_start()).trim_end();
-    match sentence.char_indices().nth(MAX_SUMMARY_CHARS) {
-        Some((end, _)) => format!("{}…", &sentence[..end]),
-        None => sentence.to_owned(),
-    }
+    activity::clipped(sentence, MAX_SUMMARY_CHARS).into()
 }

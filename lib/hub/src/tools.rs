@@ -2,10 +2,9 @@
 
 use std::borrow::Cow;
 use std::sync::Arc;
-use std::thread;
 
 use gateway::catalog::Live;
-use mcp::{Context, Error, Object, Outcome, Request, method};
+use mcp::{Context, Error, Object, Outcome, Request, method, threads};
 
 use crate::index::{self, Index};
 use crate::listing::{Item, Listing};
@@ -33,7 +32,7 @@ impl Tools<'_> {
     /// had, the first search does that.
     pub(crate) fn prepare_search(&self) {
         let (index, listings) = (self.index.clone(), self.listings());
-        _ = thread::Builder::new().name("index".into()).spawn(move || index.of(&listings));
+        _ = threads::spawn("index", move || drop(index.of(&listings)));
     }
 
     /// The best first. Among one server's tools, it waits for no other.

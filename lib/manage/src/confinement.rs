@@ -74,7 +74,7 @@ impl Confinement {
         };
         // Agents start a server in the project's root.
         let base = config.project().map_or_else(env::current_dir, |root| Ok(root.into()))?;
-        let folder = base.join(process.cwd.as_deref().unwrap_or_default());
+        let folder = process.folder(&base);
         let mut command = Command::new(&process.command);
         command.args(&process.args).envs(process.env.clone()).current_dir(&folder);
         let request = Request { server, config, command: &command, package: None };

@@ -114,7 +114,7 @@ impl Details {
             && self.locked_version.is_none()
         {
             let folder = config.folder().unwrap_or(Path::new("."));
-            match process.program(&folder.join(process.cwd.as_deref().unwrap_or_default())) {
+            match process.program(&process.folder(folder)) {
                 Some(program) => self.program = vec![program.display().to_string()],
                 None if resolved.is_ok() => Err("its command was not found".to_owned())?,
                 None => {}

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use compile::shown;
-use config::text::shell_word;
+use config::text::shell_words;
 use config::trust::{self, Trust, Version};
 use config::{Config, Connection, Layer, Provider, Server, TEAM_FILE, files, template};
 use document::{Document, Map, Syntax};
@@ -112,7 +112,7 @@ impl Summary {
                         self.variables.insert((variable.clone(), source), false);
                     }
                     let words = [&process.command].into_iter().chain(&process.args);
-                    format!("runs {}", Vec::from_iter(words.map(|it| shell_word(it))).join(" "))
+                    format!("runs {}", shell_words(words))
                 }
                 Connection::Remote(remote) => format!("connects to {}", remote.url),
                 Connection::Builtin(builtin) => format!("is the builtin {builtin}"),

@@ -54,8 +54,7 @@ pub fn whole(
         let page = server.call(&request, context)?;
         let missing = || Error::unavailable(format!("the reply to {method} has no `{key}` list"));
         whole.items.extend(page.get::<Vec<Raw>>(key).ok_or_else(missing)?);
-        let lifetime = page.get("ttlMs").map(|ms: f64| Duration::from_millis(ms as u64));
-        whole.lifetime = whole.lifetime.into_iter().chain(lifetime).min();
+        whole.lifetime = whole.lifetime.into_iter().chain(lifetime(&page)).min();
         match next_cursor(&page) {
             Some(cursor) if !request.params.is("cursor", &cursor) => {
                 request.params.set("cursor", &cursor)
@@ -64,6 +63,11 @@ pub fn whole(
         }
     }
     Err(Error::unavailable(format!("{method} has more than {MAX_PAGES} pages")))
+}
+
+/// For how long a page may be kept.
+pub fn lifetime(page: &Object) -> Option<Duration> {
+    page.get("ttlMs").map(|ms: f64| Duration::from_millis(ms as u64))
 }
 
 /// Some servers end a list with an empty one, and would answer it with the first page again.

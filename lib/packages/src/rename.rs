@@ -14,7 +14,7 @@ use crate::{Result, fail, trust};
 /// A server that runs from its package would lose sight of its files. `root` is its project's.
 pub fn check_rename(config: &Config, root: Option<&Path>, old: &str) -> Result<()> {
     let group = Group::of(config, root);
-    for name in group.names()?.into_iter().filter(|name| is_variant_of(name, old)) {
+    for name in variants(&group, old)? {
         for install in group.store(&name)?.installs() {
             if exclude(&install.running())?.is_none() {
                 return fail(format!(
@@ -52,9 +52,14 @@ pub fn rename_team_lock(config: &Config, root: &Path, old: &str, new: &str) -> R
     Ok(())
 }
 
+/// The name of each of a server's locks.
+fn variants(group: &Group, server: &str) -> Result<Vec<String>> {
+    Ok(group.names()?.into_iter().filter(|name| is_variant_of(name, server)).collect())
+}
+
 /// The old and the new name of each of a server's locks.
 fn renamed(group: &Group, old: &str, new: &str) -> Result<Vec<(String, String)>> {
-    let names = group.names()?.into_iter().filter(|name| is_variant_of(name, old));
+    let names = variants(group, old)?.into_iter();
     Ok(names.map(|it| (it.clone(), it.replacen(&escaped(old), &escaped(new), 1))).collect())
 }
 
@@ -72,7 +77,7 @@ pub fn forget_server(config: &Config, server: &str) -> Result<Vec<PathBuf>> {
     let users = lacks(Layer::User).then_some(None);
     for root in users.into_iter().chain(root.map(Some)) {
         let group = Group::of(config, root);
-        for name in group.names()?.into_iter().filter(|name| is_variant_of(name, server)) {
+        for name in variants(&group, server)? {
             if let Some((root, folder)) = root.zip(group.team(&name)).filter(|it| it.1.exists()) {
                 folder.check_inside(root).and_then(|()| folder.remove())?;
                 trust::renew(root, &name, None)?;

@@ -183,8 +183,7 @@ impl Store {
 }
 
 fn subfolders(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut all = Vec::from_iter(entries.map(|entry| entry.path()).filter(|path| path.is_dir()));
+    let mut all = Vec::from_iter(files::children(folder).filter(|path| path.is_dir()));
     all.sort();
     all
 }

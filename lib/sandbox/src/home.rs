@@ -1,7 +1,7 @@
 //! A server's private home, which lasts: `homes/PROJECT/SERVER` in the state folder.
 
+use std::io;
 use std::path::{Component, Path, PathBuf};
-use std::{fs, io};
 
 use config::{Config, files, hash, paths};
 
@@ -24,9 +24,7 @@ fn home_name(server: &str, defined_in: Option<&Path>) -> String {
 fn homes_of(server: &str, defined_in: Option<&Path>) -> io::Result<Vec<PathBuf>> {
     let projects = match defined_in {
         Some(_) => vec![homes_in(defined_in)?],
-        None => {
-            fs::read_dir(all_homes()?).into_iter().flatten().flatten().map(|it| it.path()).collect()
-        }
+        None => files::children(&all_homes()?).collect(),
     };
     Ok(projects.iter().map(|homes| homes.join(home_name(server, defined_in))).collect())
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use config::template::{self, Piece};
-use config::text::shell_word;
+use config::text::{shell_word, shell_words};
 use config::{Connection, Process, Remote, Server};
 use document::Map;
 use serde_json::{Value, json};
@@ -157,7 +157,7 @@ fn shell_line(words: &[String]) -> Option<String> {
     match words {
         [] => None,
         [shell, flag, line] if shell == "sh" && flag == "-c" => Some(line.clone()),
-        _ => Some(Vec::from_iter(words.iter().map(|word| shell_word(word))).join(" ")),
+        _ => Some(shell_words(words)),
     }
 }
 

@@ -1,6 +1,5 @@
 //! Finds and opens the files that hold an agent's rules.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use config::files;
@@ -127,8 +126,7 @@ impl Agent {
 
 /// In the order of their names.
 pub fn files_in(folder: &Path, extension: &str) -> Vec<File> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut paths = Vec::from_iter(entries.map(|entry| entry.path()));
+    let mut paths = Vec::from_iter(files::children(folder));
     paths.retain(|path| path.extension().is_some_and(|it| it == extension));
     paths.sort();
     paths.into_iter().map(File::global).collect()

@@ -41,13 +41,8 @@ impl Launcher {
         let search_path = env::var_os("PATH").unwrap_or_default();
         let folders = lasting_folders(&search_path, &projects);
 
-        let in_folder = |folder: &Path| {
-            program::find("./wmcp", None, folder).map(|it| it.components().collect())
-        };
-        let beside = env::current_exe().ok().and_then(|twmcp| in_folder(twmcp.parent()?));
-        let absolute = env::split_paths(&search_path).filter(|it| it.is_absolute());
-        let on_path: Vec<PathBuf> =
-            folders.iter().cloned().chain(absolute).filter_map(|it| in_folder(&it)).collect();
+        let beside = env::current_exe().ok().and_then(|it| wmcp_in([it.parent()?.into()]).pop());
+        let on_path = wmcp_in(folders.iter().cloned().chain(env::split_paths(&search_path)));
         let found = beside.as_ref().or(on_path.first());
         let found = found.ok_or("wmcp is neither beside twmcp nor on PATH")?;
         // A package manager's link outlives the versioned folder that it points into.
@@ -138,4 +133,8 @@ fn text(path: &Path) -> Result<String, String> {
     path.to_str()
         .map(str::to_owned)
         .ok_or_else(|| format!("{} is not valid Unicode", path.display()))
+}
+
+fn wmcp_in(folders: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf> {
+    program::installed("wmcp", folders.into_iter()).map(|it| it.components().collect()).collect()
 }

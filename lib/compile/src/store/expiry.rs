@@ -6,6 +6,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use config::files::children;
 use config::{TEAM_FILE, files, paths, trust};
 
 use super::backup::{self, BACKUPS, ORIGIN, UNDO};
@@ -61,10 +62,6 @@ fn known_files() -> Vec<PathBuf> {
 fn is_old(path: &Path) -> bool {
     let modified = fs::metadata(path).and_then(|it| it.modified());
     modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > KEPT_FOR))
-}
-
-fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 fn remove_folder(folder: &Path) -> Result<()> {

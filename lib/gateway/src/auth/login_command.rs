@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use config::text::shell_word;
+use config::text::shell_words;
 use config::{Config, Connection};
 
 pub struct LoginCommand {
@@ -30,7 +30,7 @@ impl LoginCommand {
         flags.extend(scopes.iter().map(|scope| ("--scope", scope.clone())));
         words.extend(flags.into_iter().flat_map(|(flag, value)| [flag.to_owned(), value]));
         // Scopes come from the server.
-        words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
+        shell_words(words)
     }
 
     /// Whose overrides lead to this login, if the plain definition does not.

@@ -98,7 +98,7 @@ impl Cache {
     }
 
     pub fn newest(&self) -> Option<Record> {
-        let mut files = Vec::from_iter(entries(self.folder.as_ref()?));
+        let mut files = Vec::from_iter(files::children(self.folder.as_ref()?));
         files.sort_by_cached_key(|file| modified(file));
         files.iter().rev().find_map(|file| self.read(file.file_name()?.to_str()?))
     }
@@ -136,7 +136,7 @@ impl Cache {
     /// Removes what other clients and places remember, where it differs from this record.
     pub fn forget_all_unlike(&self, key: &str) {
         let Some(fresh) = self.read(key) else { return };
-        for file in self.folder.iter().flat_map(|folder| entries(folder)) {
+        for file in self.folder.iter().flat_map(|folder| files::children(folder)) {
             let key = file.file_name().unwrap_or_default().to_string_lossy();
             if self.read(&key).is_some_and(|record| {
                 !record.lists_agree(&fresh)
@@ -164,9 +164,9 @@ impl Cache {
 
     /// Every edit of a definition leaves files behind.
     fn sweep(&self) {
-        for folder in self.folder.iter().filter_map(|it| it.parent()).flat_map(entries) {
+        for folder in self.folder.iter().filter_map(|it| it.parent()).flat_map(files::children) {
             let was_idle = !is_recent(&folder);
-            for file in entries(&folder).filter(|file| !is_recent(file)) {
+            for file in files::children(&folder).filter(|file| !is_recent(file)) {
                 let _ = fs::remove_file(file);
             }
             if was_idle {
@@ -175,10 +175,6 @@ impl Cache {
             }
         }
     }
-}
-
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 /// Clocks get set back, so a time in the future counts by its distance too.

@@ -68,10 +68,6 @@ impl List {
         }
         Ok(Answer::Whole(result))
     }
-
-    pub(super) fn request(&self) -> Request {
-        Request::new(self.method, Object::new())
-    }
 }
 
 /// Whether a request is for a list's beginning, and has no parameter that might narrow it.

@@ -1,9 +1,9 @@
 //! What one start of a server has shown so far.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use mcp::{Client, Object};
+use mcp::{Client, Object, page};
 use upstream::Running;
 
 use super::cache::Cache;
@@ -85,8 +85,7 @@ impl Run {
 
     pub fn set_tools(&mut self, tools: Option<&Answer>, changes: u64) {
         self.tools = tools.and_then(|tools| tools.outcome(&TOOLS)?.ok()).map(|result| {
-            let lifetime = result.get("ttlMs").map(|ms: f64| Duration::from_millis(ms as u64));
-            let expires = lifetime.and_then(|it| Instant::now().checked_add(it));
+            let expires = page::lifetime(&result).and_then(|it| Instant::now().checked_add(it));
             CurrentTools { result, changes, expires }
         });
     }

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use activity::{ToolUsage, Usage, clipped};
 use config::Mask;
-use mcp::{Context, Object, Request, method};
+use mcp::Context;
 use serde::{Deserialize, Serialize};
 
 use super::server::ServerStatus;
-use crate::catalog;
+use crate::{catalog, lists};
 
 const MAX_TOOLS: usize = 2000;
 const MAX_NAME_CHARS: usize = 128;
@@ -41,7 +41,7 @@ pub fn of(server: &ServerStatus, usage: &Usage) -> (Option<usize>, Vec<Tool>) {
     let mask = Mask::new(definition.map(|it| it.secrets(Vec::new())).unwrap_or_default());
     let listed = match &server.builtin {
         Some(builtin) => {
-            let request = Request::new(method::LIST_TOOLS, Object::new());
+            let request = lists::TOOLS.request();
             builtin.call(&request, &Context::detached()).ok().and_then(|page| page.get("tools"))
         }
         None => definition.and_then(catalog::remembered_tools),

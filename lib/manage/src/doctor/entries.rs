@@ -126,7 +126,7 @@ impl Entries<'_, '_> {
         let has_variables = process.command.contains('$')
             || process.env.iter().any(|(name, it)| name == "PATH" && it.contains('$'));
         let folder = self.view.config.folder().unwrap_or(Path::new("."));
-        let folder = folder.join(process.cwd.as_deref().unwrap_or_default());
+        let folder = process.folder(folder);
         if self.windows
             || is_ours && !is_launcher(process)
             || has_variables

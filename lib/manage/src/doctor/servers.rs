@@ -172,8 +172,7 @@ fn programs(server: &Server, folder: Option<&Path>) -> Vec<(Process, PathBuf)> {
         Connection::Remote(remote) => remote.headers_command.first().map(named),
         Connection::Builtin(_) => None,
     };
-    let within =
-        |it: &Process| folder.unwrap_or(Path::new(".")).join(it.cwd.as_deref().unwrap_or_default());
+    let within = |it: &Process| it.folder(folder.unwrap_or(Path::new(".")));
     let helpers = server.commands.iter().map(|it| (named(&it.words[0]), it.folder.clone()));
     own.map(|it| (it.clone(), within(&it))).into_iter().chain(helpers).collect()
 }

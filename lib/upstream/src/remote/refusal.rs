@@ -173,10 +173,7 @@ fn reason(body: &[u8]) -> Option<String> {
 fn shortened(text: &str) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control());
     let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
-    match line.char_indices().nth(MAX_REASON_CHARS) {
-        Some((end, _)) => format!("{}…", &line[..end]),
-        None => line,
-    }
+    activity::clipped(&line, MAX_REASON_CHARS).into()
 }
 
 #[cfg(test)]

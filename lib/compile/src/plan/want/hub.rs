@@ -15,9 +15,6 @@ use crate::record::Selector;
 use crate::route::{Audience, Compiled, Fault};
 use crate::view::Defined;
 
-/// The entry's name.
-pub const HUB: &str = "wmcp";
-
 /// The servers that keep their own entries beside an agent's hub.
 #[derive(Default)]
 pub struct Outside {

@@ -13,10 +13,10 @@ mod tracked;
 
 use std::collections::{HashMap, HashSet};
 
+use agents::hub_names::ENTRY as HUB;
 use config::{Layer, Via};
 
 pub use escapes::Escape;
-use hub::HUB;
 use server::Wishes;
 
 use super::job::{Job, Mode};
