@@ -224,9 +224,9 @@ impl Server {
     pub fn denies_tool(&self, name: &str) -> bool {
         let spelled =
             |kept: &str| name.replace(|c: char| !c.is_alphanumeric() && !kept.contains(c), "_");
-        self.deny_tools.iter().any(|item| {
-            [name, &spelled("*-"), &spelled("*")].iter().any(|name| pattern::matches(item, name))
-        })
+        let is_denied = |name: &str| self.deny_tools.iter().any(|it| pattern::matches(it, name));
+        !self.deny_tools.is_empty()
+            && (is_denied(name) || is_denied(&spelled("*-")) || is_denied(&spelled("*")))
     }
 
     /// The variables that its templates refer to, each once.

@@ -24,7 +24,6 @@ pub use clients::endpoint::{Caller, ClientKind, Endpoint, Refusal};
 pub use definitions::address::{Address, config_here};
 pub use definitions::configs::no_config;
 pub use definitions::resolved::Resolved;
-pub use definitions::snapshot::Key;
 pub use gateway::Gateway;
 pub use launch::Launched;
 pub use layers::log::log_every_call;

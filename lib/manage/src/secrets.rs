@@ -105,7 +105,8 @@ pub fn check_name(name: &str) -> Result<()> {
 /// Stores a value where the servers here read it, or in the file of `scope`.
 pub fn set(draft: &mut Draft, name: &str, value: &str, scope: Option<Layer>) -> Result<()> {
     check_name(name)?;
-    let sources = sources(&draft.config, name, scope)?;
+    let mut listing = listing(&draft.config, scope)?;
+    let sources = listing.remove(name).unwrap_or_default();
     let pair = [(name.to_owned(), value.to_owned())];
     let file = match destination(&draft.config, name, &sources, scope)? {
         Destination::ServerFile(path) => {
@@ -128,7 +129,6 @@ pub fn set(draft: &mut Draft, name: &str, value: &str, scope: Option<Layer>) -> 
         }
     }
     if sources.values().all(BTreeSet::is_empty) {
-        let mut listing = listing(&draft.config, scope)?;
         listing.retain(|_, sources| sources.values().any(|servers| !servers.is_empty()));
         let mut used = Vec::from_iter(listing.keys().map(String::as_str));
         config::text::sort_nearest_first(name, &mut used);
@@ -145,7 +145,7 @@ pub fn set(draft: &mut Draft, name: &str, value: &str, scope: Option<Layer>) -> 
 /// Deletes a value from the file that the servers here read it from, or from that of `scope`.
 pub fn remove(draft: &mut Draft, name: &str, scope: Option<Layer>) -> Result<()> {
     check_name(name)?;
-    let sources = sources(&draft.config, name, scope)?;
+    let sources = listing(&draft.config, scope)?.remove(name).unwrap_or_default();
     let path = match destination(&draft.config, name, &sources, scope)? {
         Destination::ServerFile(path) => Some(path),
         Destination::Layer(layer) => draft.config.dotenv_of(layer).map(|it| it.path.clone()),
@@ -201,10 +201,6 @@ fn replace_texts(value: &mut Value, by: &HashMap<String, String>) {
 }
 
 type Sources = BTreeMap<Source, BTreeSet<String>>;
-
-fn sources(config: &Config, name: &str, scope: Option<Layer>) -> Result<Sources> {
-    Ok(listing(config, scope)?.remove(name).unwrap_or_default())
-}
 
 /// A team's servers count before they are trusted, so that their values can be set first.
 fn listing(config: &Config, scope: Option<Layer>) -> Result<Listing> {

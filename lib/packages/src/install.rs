@@ -169,7 +169,8 @@ impl Install {
 
     /// What a trial has saved, such as an empty database, would keep the real one out.
     pub fn forget_trial(&self, lock: &Lock) -> Result<()> {
-        let (shipped, saved) = (self.shipped()?, self.saved()?);
+        let shipped = self.shipped()?;
+        let saved = saved::find(&self.modules(), &shipped)?;
         for file in saved.iter().filter(|file| !shipped.contains_key(&saved::key(file))) {
             let path = self.modules().join(file);
             fs::remove_file(&path).map_err(failed("remove", &path))?;

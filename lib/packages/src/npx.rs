@@ -102,7 +102,7 @@ impl Record {
         let Some(folder) = &self.folder else { return Ok(Vec::new()) };
         let (theirs, shipped, mut newer) =
             (folder.join("node_modules"), install.shipped()?, Vec::new());
-        for file in install.saved()? {
+        for file in saved::find(&install.modules(), &shipped)? {
             if !self.is_copied(&theirs, &file) && !saved::has_room(&theirs, &shipped, &file)? {
                 newer.push(theirs.join(file));
             }
@@ -243,7 +243,7 @@ fn copy_back(store: &Store, package: Option<&Package>, again: &str) -> Result<Ve
         (record.folder.as_ref().map(|it| it.join("node_modules")), Vec::new());
     for (at, install) in store.installs().into_iter().enumerate() {
         let (ours, shipped) = (install.modules(), install.shipped()?);
-        for file in install.saved()? {
+        for file in saved::find(&ours, &shipped)? {
             let source = ours.join(&file);
             let Some(theirs) = &theirs else {
                 notes.push(format!("its saved {} stays where it is", source.display()));

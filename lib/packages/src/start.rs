@@ -31,8 +31,6 @@ pub struct Installed {
     pub process: Process,
     /// Holds the package and all below it.
     pub folder: PathBuf,
-    /// The real path of its Node or Python.
-    pub runtime: PathBuf,
     pub version: String,
 }
 
@@ -183,7 +181,6 @@ pub(crate) fn start(
         process: Process { command, args: words.collect(), env, ..written.clone() },
         folder: install.folder.clone(),
         version: lock.version().into(),
-        runtime,
     };
     Ok(Start { installed: Some(installed), in_use: Some(InUse::take(running)?), notes: Vec::new() })
 }

@@ -121,7 +121,7 @@ fn plan_files(mut inputs: Inputs, report: &mut Report) -> Result<Vec<FilePlan>> 
         report.file(&file::agents_of(&jobs), planned.as_ref().err());
         let Ok(Some(file)) = planned else { continue };
         if jobs[0].place.kind == Kind::User && file.shape.merges_scopes {
-            let entries = file.table(&None, &file.change().after)?;
+            let entries = file.document_after()?.table(file.shape.key)?;
             inputs.planned.insert(jobs[0].real_path.clone(), entries);
         }
         files.push((position, file));

@@ -7,7 +7,7 @@ use std::path::Path;
 use agents::{At, Place};
 use config::{Config, Field, Mask, secret, template};
 use document::mask::{Caution, Redactor, texts};
-use document::{Document, Edit, Map};
+use document::{Document, Edit};
 use serde_json::Value;
 
 use super::file::FilePlan;
@@ -57,6 +57,7 @@ impl FilePlan {
     /// The file's servers as they would be, with secrets hidden.
     pub fn masked(&self, config: &Config) -> Result<String> {
         let (mut redactor, known) = (Redactor::default(), config.mask());
+        let after = self.document_after()?;
         let mut edits = Vec::new();
         for TablePlan { at, steps, .. } in &self.tables {
             let ours: HashMap<_, _> = steps
@@ -64,7 +65,7 @@ impl FilePlan {
                 .filter(|it| it.value.is_some())
                 .map(|step| (&step.name, &step.secrets))
                 .collect();
-            let mut table = self.table(at, &self.change().after)?;
+            let mut table = after.table(&Place::keys_of(at, self.shape))?;
             for (name, entry) in &mut table {
                 *entry = match ours.get(name) {
                     Some(secrets) => {
@@ -112,10 +113,13 @@ impl FilePlan {
         Ok(diff)
     }
 
-    pub(super) fn table(&self, at: &At, text: &Option<String>) -> Result<Map> {
-        let text = text.as_deref().unwrap_or_default();
-        Document::parse(&self.change().path, text, self.shape.syntax)?
-            .table(&Place::keys_of(at, self.shape))
+    pub(super) fn document_after(&self) -> Result<Document<'_>> {
+        let change = self.change();
+        Document::parse(
+            &change.path,
+            change.after.as_deref().unwrap_or_default(),
+            self.shape.syntax,
+        )
     }
 }
 

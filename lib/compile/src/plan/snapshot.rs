@@ -71,7 +71,7 @@ impl Snapshot {
                     .extend(configs.filter(|it| **it != config_id && it.exists()).cloned());
             }
         }
-        let tracked = git::tracked(in_projects.iter().map(PathBuf::as_path)).into_keys().collect();
+        let tracked = git::tracked(in_projects.iter().map(PathBuf::as_path));
         jobs.iter_mut().for_each(|job| job.find_audience(&tracked));
         Ok(Snapshot {
             set_aside: SetAside::load()?,

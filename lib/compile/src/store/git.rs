@@ -26,19 +26,13 @@ pub enum Exposure {
     Unavoidable(String),
 }
 
-/// Those of these real paths that git tracks, each with a reason that says what to do about it.
-/// Where git cannot say, a file that exists may be tracked.
-pub fn tracked<'a>(files: impl Iterator<Item = &'a Path>) -> HashMap<PathBuf, String> {
-    let mut found = HashMap::new();
+/// Those of these real paths that git tracks. Where git cannot say, a file that exists may be one.
+pub fn tracked<'a>(files: impl Iterator<Item = &'a Path>) -> HashSet<PathBuf> {
+    let mut found = HashSet::new();
     for (tree, files) in by_work_tree(files) {
         match tree.tracked(&files) {
-            Ok(tracked) => {
-                found.extend(tracked.iter().map(|&it| (it.into(), tree.how_to_untrack(it))))
-            }
-            Err(error) => {
-                let existing = files.into_iter().filter(|file| file.exists());
-                found.extend(existing.map(|file| (file.into(), cannot_say(&error))));
-            }
+            Ok(tracked) => found.extend(tracked.into_iter().map(Path::to_owned)),
+            Err(_) => found.extend(files.into_iter().filter(|it| it.exists()).map(Path::to_owned)),
         }
     }
     found

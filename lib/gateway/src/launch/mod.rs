@@ -35,11 +35,9 @@ pub enum Role {
 /// For whom a server runs.
 #[derive(Clone)]
 pub struct Requester {
-    /// As `--agent` or `?agent=` names it.
-    pub agent: Option<String>,
     /// As `?client=` names it.
     pub client: Option<String>,
-    /// What its events are logged under.
+    /// What its events are logged under. Its agent is the one that `--agent` or `?agent=` names.
     pub source: Source,
     /// Whether we only pass calls on to the gateway, which logs them itself.
     pub is_for_gateway: bool,
@@ -79,7 +77,6 @@ impl Requester {
     /// For a name without a definition: a hub, or a server that is misconfigured.
     pub fn in_config(config: Option<&Config>, name: &str, agent: Option<&str>) -> Requester {
         Requester {
-            agent: agent.map(str::to_owned),
             client: None,
             source: history::source(config, name, agent),
             is_for_gateway: false,

@@ -90,9 +90,9 @@ impl Start {
 
     /// What this start is logged under. A `shared` one is no one agent's.
     pub fn source(&self, shared: bool) -> Source {
-        let Requester { agent, client, source, .. } = &self.requester;
+        let Requester { client, source, .. } = &self.requester;
         let mut source = source.clone();
-        source.agent = agent.as_ref().or(self.client.as_ref()).or(client.as_ref()).cloned();
+        source.agent = source.agent.or_else(|| self.client.as_ref().or(client.as_ref()).cloned());
         source.agent.take_if(|_| shared);
         source
     }

@@ -118,8 +118,8 @@ impl Loads {
         for entry in entries.filter(|it| it.scope == Kind::Project) {
             files.entry(real_path(&entry.file)?).or_default().push(entry);
         }
-        for path in git::tracked(files.keys().map(PathBuf::as_path)).keys() {
-            files.get_mut(path).into_iter().flatten().for_each(|entry| entry.is_tracked = true);
+        for path in git::tracked(files.keys().map(PathBuf::as_path)) {
+            files.get_mut(&path).into_iter().flatten().for_each(|entry| entry.is_tracked = true);
         }
         Ok(all)
     }

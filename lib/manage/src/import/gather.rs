@@ -122,7 +122,7 @@ impl<'a> Gatherer<'a> {
         let tracked = git::tracked(real_paths.iter().map(PathBuf::as_path));
         for file in &files {
             let read = real_path(&file.place.path).and_then(|real| {
-                let is_tracked = file.place.kind == Kind::Project && tracked.contains_key(&real);
+                let is_tracked = file.place.kind == Kind::Project && tracked.contains(&real);
                 match self.seen.insert((real.clone(), file.agent.name().into())) {
                     true => self.read(file, &real, is_tracked),
                     false => Ok(()),

@@ -74,7 +74,7 @@ fn plan_compile(config: &Config, store: Option<&Store>) -> Result<(Plan, Vec<Fil
     let mut plan = Plan::make(config, &roster, &Request::Setup, store)?;
     let changes = plan.files.iter().map(FilePlan::change).filter(|it| it.alters_text());
     let tracked = git::tracked(changes.map(|it| it.real_path.as_path()));
-    let left = plan.files.extract_if(.., |it| tracked.contains_key(&it.change().real_path));
+    let left = plan.files.extract_if(.., |it| tracked.contains(&it.change().real_path));
     let left = left.collect();
     Ok((plan, left))
 }

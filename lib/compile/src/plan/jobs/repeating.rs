@@ -29,8 +29,9 @@ impl Jobs<'_, '_> {
         for job in &mut self.list {
             job.renews_path |= repeat.renews_path;
             job.removed_variable.clone_from(&repeat.removed_variable);
-            let is_here = job.view.config.repository().is_none_or(|it| Some(it) == repository);
-            let rewrite = repeat.rewrite.as_ref().filter(|it| is_here && it.0 == job.agent.name());
+            let is_here = || job.view.config.repository().is_none_or(|it| Some(it) == repository);
+            let rewrite =
+                repeat.rewrite.as_ref().filter(|it| it.0 == job.agent.name() && is_here());
             job.rewrite = rewrite.map(|(_, key)| key.clone());
             // Whether an agent uses the hub is for its user file to say.
             let main = mains.iter().find(|(agent, asked, _)| {

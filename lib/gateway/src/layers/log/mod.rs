@@ -83,7 +83,7 @@ impl Log {
             Some(Refusal { server, tool, cause }) => {
                 // A hub refuses on behalf of a member.
                 if server != source.server.name {
-                    let agent = self.requester.agent.as_deref();
+                    let agent = self.requester.source.agent.as_deref();
                     source.server = history::server_id(self.config.as_deref(), &server, agent);
                 }
                 (Some(tool), Outcome::Refused, cause)
