@@ -109,7 +109,7 @@ fn a_sandboxed_server_has_no_direct_entry_until_an_uninstall_sets_it_free() {
 
 #[test]
 fn removing_your_server_spares_every_form_of_a_projects_own() {
-    for own in ["type = 'builtin'", "overrides.codex.command = 'cat'"] {
+    for own in ["type = 'builtin'", "type = 'Builtin'", "overrides.codex.command = 'cat'"] {
         let world = World::new(&format!("servers.example.command = 'cat'\n{HERE}example.{own}\n"));
         world.ok("remove example --scope user");
         assert_has(&world.read(CONFIG), &[own]);

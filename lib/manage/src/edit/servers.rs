@@ -175,7 +175,7 @@ pub(super) fn is_refinement(table: &Value) -> bool {
     let overrides = fields(&table["overrides"]).map(|(_, keys)| keys);
     let reaches_a_server = |keys: &Value| {
         ["command", "url", "builtin"].iter().any(|key| keys.get(key).is_some())
-            || keys["type"] == "builtin"
+            || keys["type"].as_str().is_some_and(|it| it.eq_ignore_ascii_case("builtin"))
     };
     table.is_object() && !overrides.chain([table]).any(reaches_a_server)
 }
