@@ -2,7 +2,7 @@
 
 use std::process;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::Instant;
 
 use cli::{Args, Failure};
 use gateway::{Gateway, history};
@@ -34,7 +34,7 @@ fn log_refusal(args: &Args, failure: &Failure) {
         && (config.has_server(&address.server) || config.is_refused(&address.server))
     {
         let source = history::source(Some(&config), &address.server, address.agent.as_deref());
-        source.failed_start(None, Duration::ZERO, cause);
+        source.failed_start(None, Instant::now(), cause);
     }
 }
 

@@ -1,7 +1,11 @@
 //! `wmcp log` and `wmcp status`, as agents on every route fill them.
 
-use std::io::{BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::process::Stdio;
+use std::time::Duration;
+use std::{fs, thread};
 
 use serde_json::{Value, json};
 use testkit::stand_in::{Answer, StandIn};
@@ -164,6 +168,38 @@ fn the_last_failure_comes_with_the_stderr_that_explains_it() {
     client.call("panic", json!({}));
     let last_error = || world.status("trouble")["last_error"].to_string();
     eventually("the panic is quoted", || last_error().contains("as requested"));
+}
+
+/// What explains a failure is found by its `time` and `ms`, so these must span the whole call.
+#[test]
+fn a_failure_that_is_logged_late_still_reaches_back_to_its_start() {
+    const HELD: Duration = Duration::from_millis(300);
+    let world = World::new("[servers.s]\ncommand = 'sh'\nargs = ['-c', 'tee ~/heard | TROUBLE']");
+    // A failure is printed before it is logged, so a full stderr holds it up.
+    let (mut stderr, mut full) = UnixStream::pair().unwrap();
+    full.set_nonblocking(true).unwrap();
+    while full.write(&[b'\n'; 4096]).is_ok() {}
+    full.set_nonblocking(false).unwrap();
+    let mut command = world.command(&["serve", "s"]);
+    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(OwnedFd::from(full));
+    let mut wmcp = command.spawn().unwrap();
+    let meta = json!({
+        "io.modelcontextprotocol/protocolVersion": STATELESS,
+        "io.modelcontextprotocol/clientCapabilities": {},
+    });
+    let params = json!({ "name": "result", "arguments": { "isError": true }, "_meta": meta });
+    let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params });
+    writeln!(wmcp.stdin.as_ref().unwrap(), "{call}").unwrap();
+    let heard = || fs::read_to_string(world.0.path("heard")).unwrap_or_default();
+    eventually("the call arrives", || heard().contains("tools/call"));
+    thread::sleep(HELD);
+    thread::spawn(move || io::copy(&mut stderr, &mut io::sink()));
+
+    eventually("the call is logged", || !calls(world.log(&[])).is_empty());
+    wmcp.wait().unwrap();
+    let failure = &calls(world.log(&[]))[0];
+    assert_row(failure, json!({ "outcome": "tool_error" }));
+    assert!(failure["ms"].as_f64().unwrap() >= HELD.as_millis() as f64, "{failure}");
 }
 
 #[test]

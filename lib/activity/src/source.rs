@@ -51,7 +51,7 @@ pub struct Call<'a> {
     pub tool: Option<&'a str>,
     /// For any other call: its method, with a prompt's name.
     pub request: Option<&'a str>,
-    pub took: Duration,
+    pub began: Instant,
     pub outcome: Outcome,
     /// Of a failure, in our own words: a server's may repeat the arguments.
     pub cause: Option<&'a str>,
@@ -69,19 +69,18 @@ impl Source {
         let event = Event {
             tool: call.tool.map(name),
             request: call.request.map(name),
-            ms: ms(call.took),
             outcome: Some(call.outcome),
             cause: call.cause.map(|cause| clipped(cause, MAX_CAUSE_CHARS)),
-            ..self.event(kind, call.client)
+            ..self.event_since(call.began, kind, call.client)
         };
         record(&event);
         event.time
     }
 
     /// A start that no call was waiting for has failed.
-    pub fn failed_start(&self, client: Option<&str>, took: Duration, cause: &str) -> Time {
+    pub fn failed_start(&self, client: Option<&str>, began: Instant, cause: &str) -> Time {
         let cause = Some(clipped(cause, MAX_CAUSE_CHARS));
-        let event = Event { ms: ms(took), cause, ..self.event(Kind::Start, client) };
+        let event = Event { cause, ..self.event_since(began, Kind::Start, client) };
         record(&event);
         event.time
     }
@@ -119,6 +118,12 @@ impl Source {
             stderr: Allowance::default(),
             registration: Mutex::new(registration),
         }
+    }
+
+    /// `ms` is read after `time`, so that the two span all that has happened since `began`.
+    fn event_since<'a>(&'a self, began: Instant, kind: Kind, client: Option<&'a str>) -> Event<'a> {
+        let event = self.event(kind, client);
+        Event { ms: ms(began.elapsed()), ..event }
     }
 
     fn event<'a>(&'a self, kind: Kind, client: Option<&'a str>) -> Event<'a> {

@@ -8,7 +8,7 @@ pub mod outcome;
 use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use activity::{Call, Outcome, Refusal, Source, clipped};
 use config::{Config, Mask};
@@ -51,7 +51,7 @@ struct Ended<'a> {
     request: &'a Request,
     reply: &'a mcp::Outcome,
     client: &'a Client,
-    took: Duration,
+    began: Instant,
 }
 
 impl Log {
@@ -116,7 +116,7 @@ impl Log {
             client: self.client_name(ended.client).as_deref(),
             tool: tool.as_deref(),
             request: request.as_deref(),
-            took: ended.took,
+            began: ended.began,
             outcome,
             cause,
         })
@@ -124,11 +124,11 @@ impl Log {
 
     /// A request of our own, such as the hub's listing, is no call. But it may be all that shows
     /// why a server's tools are missing.
-    fn record_own(&self, Ended { reply, client, took, .. }: Ended) {
+    fn record_own(&self, Ended { reply, client, began, .. }: Ended) {
         if outcome::of(reply) == Some(Outcome::Unavailable) && !self.requester.is_for_gateway {
             let (mask, client) = ((self.mask)(), self.client_name(client));
             let cause = mask.hide(&outcome::cause(reply));
-            let time = self.requester.source.failed_start(client.as_deref(), took, &cause);
+            let time = self.requester.source.failed_start(client.as_deref(), began, &cause);
             self.calls.note_failure(time, &mask.hide(&outcome::message(reply)));
         }
     }
@@ -144,10 +144,11 @@ impl Log {
         }
     }
 
-    fn print(&self, Ended { request, took, .. }: &Ended, mask: &Mask, end: &str) {
+    fn print(&self, Ended { request, began, .. }: &Ended, mask: &Mask, end: &str) {
         if self.prints {
             let title = mask.hide(&title(request, request.subject()));
-            let (title, ms) = (clipped(&title, MAX_NAME_CHARS), took.as_secs_f64() * 1e3);
+            let (title, ms) =
+                (clipped(&title, MAX_NAME_CHARS), began.elapsed().as_secs_f64() * 1e3);
             let name = &self.requester.source.server.name;
             mcp::log::line(name, format_args!("{title} ({ms:.1} ms): {end}"));
         }
@@ -167,7 +168,7 @@ impl Server for Log {
         let (began, client) = (Instant::now(), &*context.client);
         self.server.describe(context).inspect_err(|error| {
             let (request, reply) = (&Request::new("connect", Object::new()), &Err(error.clone()));
-            let ended = Ended { request, reply, client, took: began.elapsed() };
+            let ended = Ended { request, reply, client, began };
             // A stateless client that fails here tries `initialize` or its call next, which counts.
             let is_clients = context.peer.is_some() && client.answers_live();
             if is_clients { self.record(ended) } else { self.record_own(ended) }
@@ -215,7 +216,7 @@ impl<'a> Running<'a> {
     }
 
     fn ended(&self, reply: &'a mcp::Outcome) -> Ended<'a> {
-        Ended { request: self.request, reply, client: self.client, took: self.began.elapsed() }
+        Ended { request: self.request, reply, client: self.client, began: self.began }
     }
 }
 
